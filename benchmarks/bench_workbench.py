@@ -20,9 +20,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from workbench import CHROMIUM, card, chromium, served, settled
 
 CLICK = """async ([name, label]) => {
-  const { state, on } = await import("./static/js/store.js");
-  const { cardOf } = await import("./static/js/cards.js");
-  const { reveal } = await import("./static/js/camera.js");
+  const { state, on } = await import("./static/js/base/store.js");
+  const { cardOf } = await import("./static/js/stage/cards.js");
+  const { reveal } = await import("./static/js/stage/camera.js");
   const painted = () => new Promise((done) => requestAnimationFrame(() => scheduler.postTask(done)));
   reveal(name, state.nodes.size > 120 ? 0.7 : 0);
   do await new Promise((done) => setTimeout(done, 20));
@@ -37,7 +37,7 @@ CLICK = """async ([name, label]) => {
 }"""
 
 GLIDE = """async (zoom) => {
-  const { camera, fit, pan, zoomBy } = await import("./static/js/camera.js");
+  const { camera, fit, pan, zoomBy } = await import("./static/js/stage/camera.js");
   fit(undefined, true);
   if (zoom) zoomBy(zoom / camera.zoom);
   await new Promise((done) => setTimeout(done, 500));

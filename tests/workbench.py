@@ -1,10 +1,13 @@
 """Starting `sumout serve` and a headless browser, for the tests, the benchmark and the screenshot."""
 
+import base64
 import shutil
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+
+from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 
@@ -24,8 +27,6 @@ def served(*arguments, program=("-m", "sumout"), **options):
 
 @contextmanager
 def chromium(*flags):
-    from playwright.sync_api import sync_playwright
-
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu", "--disable-quic", *flags])
         yield browser
@@ -44,3 +45,30 @@ def settled(page):
     """Wait until the beliefs and the side panel are up to date, and the view is at rest."""
     page.locator("#findings .chips > *").first.wait_for()
     page.locator("body:not(.asking):not(:has(.waiting, .gliding))").wait_for()
+
+
+def drop(page, path):
+    """Drop a file on the page."""
+    page.locator("main:visible").wait_for()
+    script = """([name, bytes]) => {
+        const transfer = new DataTransfer();
+        transfer.items.add(new File([Uint8Array.from(atob(bytes), (letter) => letter.charCodeAt(0))], name));
+        return transfer;
+    }"""
+    transfer = page.evaluate_handle(script, [path.name, base64.b64encode(path.read_bytes()).decode()])
+    page.dispatch_event("body", "drop", {"dataTransfer": transfer})
+
+
+def assert_shows(page, post, *names):
+    for name in names:
+        shown = [{0: "0", 1: "100"}.get(round(p, 14), f"{100 * p:.1f}") for p in post.marginal(name).values()]
+        expect(card(page, name).locator(".percent")).to_have_text(shown)
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)

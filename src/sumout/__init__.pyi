@@ -46,9 +46,11 @@ from .errors import DataError as DataError
 from .errors import EvidenceError as EvidenceError
 from .errors import FormatError as FormatError
 from .errors import ImpossibleEvidence as ImpossibleEvidence
+from .errors import Message as Message
 from .errors import ModelError as ModelError
 from .errors import Notice as Notice
 from .errors import NotIdentifiable as NotIdentifiable
+from .errors import Remedy as Remedy
 from .errors import SumoutError as SumoutError
 from .errors import TooLarge as TooLarge
 from .errors import Unreliable as Unreliable

@@ -6,7 +6,62 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple, Self
+
+
+class Remedy(NamedTuple):
+    """A setting that would mend an error, or change what a notice tells of. Each interface words it in its own way.
+
+    Attributes:
+        purpose: What it would do, as the words after "To". They name no keyword, flag or control.
+        option: The keyword that takes the setting.
+        value: What to give it, or None if the user must choose. For an option that takes a list, the items to add.
+        choices: The values to choose from, where they are known.
+
+    Example:
+        >>> print(sumout.Remedy("read the first row as a case", "header", False))
+        To read the first row as a case, say header=False
+    """
+
+    purpose: str
+    option: str
+    value: Any = None
+    choices: tuple[Any, ...] = ()
+
+    def __str__(self) -> str:
+        how = f"give {self.option}=" if self.value is None else f"say {self.option}={self.value!r}"
+        return f"To {self.purpose}, {how}"
+
+
+class Message(str):
+    """The text of an error or a notice as Python words it, which also holds its parts.
+
+    Args:
+        problem: What is wrong and where, in words that suit any interface. A `Message` brings its remedies along.
+        *remedies: The settings that would mend it.
+
+    Example:
+        >>> text = sumout.Message("The book has two sheets", sumout.Remedy("pick one", "sheet", choices=("a", "b")))
+        >>> text, text.problem, text.remedies[0].choices
+        ('The book has two sheets. To pick one, give sheet=', 'The book has two sheets', ('a', 'b'))
+    """
+
+    problem: str
+    remedies: tuple[Remedy, ...]
+
+    def __new__(cls, problem: str, *remedies: Remedy) -> Self:
+        if isinstance(problem, Message):
+            remedies, problem = (*problem.remedies, *remedies), problem.problem
+        message = super().__new__(cls, ". ".join([problem, *map(str, remedies)]))
+        message.problem, message.remedies = problem, remedies
+        return message
+
+    def __str__(self) -> str:
+        """Itself, so that `str(error)` still has the parts."""
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Message, (self.problem, *self.remedies)
 
 
 class SumoutError(Exception):
@@ -19,6 +74,16 @@ class SumoutError(Exception):
         ...     print(error)
         'often' is not a state of 'Smoker'...
     """
+
+    @property
+    def problem(self) -> str:
+        """What is wrong and where, without the `remedies`."""
+        return Message(str(self)).problem
+
+    @property
+    def remedies(self) -> tuple[Remedy, ...]:
+        """The settings that would mend it. The error's text words them as Python's keywords."""
+        return Message(str(self)).remedies
 
 
 class ModelError(SumoutError, ValueError):

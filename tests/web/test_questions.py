@@ -6,7 +6,8 @@ import pytest
 
 import sumout
 from sumout import Discrete, Network
-from sumout.web import limits, questions
+from sumout.web import beliefs as route
+from sumout.web import limits
 
 from oracle import Enumerated
 
@@ -115,14 +116,14 @@ def test_a_question_past_the_limit_is_refused_and_a_small_one_is_not(serve):
 
 
 def test_slow_questions_hold_up_no_quick_one(serve, monkeypatch):
-    release, real = threading.Event(), questions.beliefs
+    release, real = threading.Event(), route.beliefs
 
     def beliefs(history, query):
         work = real(history, query)
         slow = work._replace(operations=limits.OPERATIONS, run=lambda: release.wait(60) and work.run())
         return slow if query.evidence else work
 
-    monkeypatch.setattr(questions, "beliefs", beliefs)
+    monkeypatch.setattr(route, "beliefs", beliefs)
     admitted, answered = limits.SLOW_RUNNING + limits.SLOW_WAITING, threading.Semaphore(0)
     with serve() as api, ThreadPoolExecutor(50) as pool:
         asked = [pool.submit(api.post, "/api/models/main/query", json={"evidence": {"Flu": "no"}}) for _ in range(50)]

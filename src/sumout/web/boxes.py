@@ -17,6 +17,8 @@ _BESIDE_TITLE, _BESIDE_STATE = 44, 118
 
 def size_of(node: Node) -> Point:
     title = _text_width(node.title or str(node.name), 13.5) + _BESIDE_TITLE
+    if node.role == "utility":
+        return round(min(max(title + 16, 156), 340)), _HEAD + _ROW + _FOOT
     if not node.is_discrete:
         return round(min(max(title, 184), 340)), _HEAD + _DENSITY + _INPUT + _FOOT
     width = max(title, label_width(node) + _BESIDE_STATE, 156)
@@ -29,7 +31,7 @@ def label_width(node: Node) -> int:
 
 
 def arranged(net: Network, stored: Mapping[Label, Point | None] | None = None) -> Places:
-    found = layout(net.graph, {node.name: size_of(node) for node in net.nodes}, stored, _SCREEN)
+    found = layout(net.diagram, {node.name: size_of(node) for node in net.all_nodes}, stored, _SCREEN)
     return {name: (round(x), round(y)) for name, (x, y) in found.items()}
 
 
@@ -41,7 +43,7 @@ def with_room(net: Network, places: Places, name: Label) -> Places:
         (u, v), (w, h) = places[other.name], size_of(other)
         return other.name != name and 2 * abs(x - u) < width + w and 2 * abs(y - v) < height + h
 
-    if not any(map(overlaps, net.nodes)):
+    if not any(map(overlaps, net.all_nodes)):
         return places
     moved = arranged(net, places)
     return {other: (u + x - moved[name][0], v + y - moved[name][1]) for other, (u, v) in moved.items()}

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import sumout
-from sumout import ModelError, Network
+from sumout import Message, ModelError, Network
 from sumout.web import limits
-from sumout.web.edits import Change, Edit, Revision
+from sumout.web.editing.edits import Edit, edited
 from sumout.web.files import OpenedFile
 from sumout.web.problems import Refusal, Shelf
+from sumout.web.revisions import Revision
 
 
 class History(NamedTuple):
@@ -35,7 +36,7 @@ class Document:
     ) -> None:
         """`kept` says that the network can be had again from elsewhere."""
         self.id = secrets.token_hex(6)
-        self.name, self.file, self.notices = name, file, list(notices)
+        self.name, self.file, self.notices = name, file, [Message(text).problem for text in notices]
         self.history = History((Revision.first(net),))
         self.saved = self.history.current if kept else None
         self._lock = threading.Lock()
@@ -46,9 +47,7 @@ class Document:
 
     def edit(self, edit: Edit, seen: int | None) -> None:
         with self._latest(seen) as history:
-            change = Change(history.current)
-            edit.apply(change)
-            revisions = (*history.revisions[: history.at + 1][-limits.UNDO_STEPS :], change.finished())
+            revisions = (*history.revisions[: history.at + 1][-limits.UNDO_STEPS :], edited(history.current, edit))
             self.history = History(revisions, len(revisions) - 1, history.number + 1)
 
     def step(self, by: int, seen: int | None) -> None:

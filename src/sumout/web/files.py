@@ -14,7 +14,7 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 import sumout
-from sumout import Network, SumoutError, TooLarge, collect_notices, model_formats
+from sumout import DynamicNetwork, Network, SumoutError, TooLarge, collect_notices, model_formats
 from sumout.web.problems import Refusal, noticed
 
 RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
@@ -53,13 +53,15 @@ def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='', errors='replace')}"}
 
 
-def written(net: Network, name: str, format: str | None, compress: bool = False) -> tuple[bytes, list[str]]:
+def written(
+    net: Network | DynamicNetwork, name: str, format: str | None, compress: bool = False
+) -> tuple[bytes, list[str]]:
     """The file in a format, and what it does not keep. Messages call it `name`."""
     with tempfile.TemporaryDirectory(prefix="sumout-") as folder:
         path = Path(folder, "model")
         with noticed(path, name) as losses:
             sumout.save(net, path, format, compress=compress)
-        return path.read_bytes(), losses
+        return path.read_bytes(), [loss.problem for loss in losses]
 
 
 class OpenedFile:
@@ -68,7 +70,7 @@ class OpenedFile:
         # A file is read by its content, whatever its name says, and so must be written.
         self._format, self._compress = sumout.detect_format(path), self._content.startswith(b"\x1f\x8b")
 
-    def overwrite(self, net: Network, confirmed: bool) -> str | None:
+    def overwrite(self, net: Network | DynamicNetwork, confirmed: bool) -> str | None:
         """Refuse, unless `confirmed`, if anything would be lost. What the old file alone held is kept in a copy."""
         data, losses = written(net, self._path.name, self._format, self._compress)
         risk = self._risk()

@@ -24,8 +24,8 @@ from starlette.responses import FileResponse
 import sumout
 from sumout import Network, SumoutError
 from sumout.web import limits
+from sumout.web.bodies import Body
 from sumout.web.documents import Document, Documents
-from sumout.web.edits import Body
 from sumout.web.files import RAW_BODY, Upload, attachment, received
 from sumout.web.models import Open
 from sumout.web.problems import Refusal, Shelf, noticed

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
@@ -12,15 +12,25 @@ from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
-from sumout import ImpossibleEvidence, NotIdentifiable, SumoutError, TooLarge, collect_notices
+from sumout import ImpossibleEvidence, Message, NotIdentifiable, Remedy, SumoutError, TooLarge, collect_notices
 
 _Item = TypeVar("_Item")
+
+
+class RemedyView(BaseModel):
+    """A setting that would mend an error, or change what a notice tells of."""
+
+    purpose: str = Field(description='What it would do, as the words after "To".')
+    option: str
+    value: Any = Field(description="What to give it, or null if the user must choose.")
+    choices: list[Any]
 
 
 class Problem(BaseModel):
     error: str = Field(description="The kind, such as ImpossibleEvidence, TooLarge or Stale.")
     message: str
     details: list[str] = Field([], description="The variables whose findings conflict, or what a save would lose.")
+    remedies: list[RemedyView] = []
 
 
 class Refusal(SumoutError):
@@ -29,10 +39,14 @@ class Refusal(SumoutError):
     def __init__(self, status: int, kind: str, message: str, details: Iterable[str] = ()) -> None:
         super().__init__(message)
         self.status = status
-        self.problem = Problem(error=kind, message=message, details=list(details))
+        self.view = Problem(error=kind, message=self.problem, details=list(details), remedies=offered(self.remedies))
 
     def response(self) -> Response:
-        return Response(self.problem.model_dump_json(), self.status, media_type="application/json")
+        return Response(self.view.model_dump_json(), self.status, media_type="application/json")
+
+
+def offered(remedies: Iterable[Remedy]) -> list[RemedyView]:
+    return [RemedyView(**remedy._asdict()) for remedy in remedies]
 
 
 class Shelf(dict[str, _Item]):
@@ -47,25 +61,31 @@ class Shelf(dict[str, _Item]):
 
 
 @contextmanager
-def noticed(path: Path, name: str) -> Iterator[list[str]]:
+def noticed(path: Path, name: str) -> Iterator[list[Message]]:
     """Yield a list that ends up with this thread's notices. In them and in errors, the file at `path` is `name`."""
+
+    def renamed(text: str) -> Message:
+        message = Message(text)
+        return Message(message.problem.replace(str(path), name), *message.remedies)
+
+    notices: list[Message] = []
     try:
         with collect_notices() as found:
-            yield found
+            yield notices
     except SumoutError as error:
         status, kind = (413, "TooLarge") if isinstance(error, TooLarge) else (422, "BadFile")
-        raise Refusal(status, kind, str(error).replace(str(path), name)) from None
-    found[:] = dict.fromkeys(text.replace(str(path), name) for text in found)
+        raise Refusal(status, kind, renamed(str(error))) from None
+    notices += dict.fromkeys(map(renamed, found))
 
 
 HANDLED = (SumoutError, RequestValidationError, HTTPException, OSError)
 
 
 async def report(_: Request, error: Exception) -> Response:
-    return _as_refusal(error).response()
+    return as_refusal(error).response()
 
 
-def _as_refusal(error: Exception) -> Refusal:
+def as_refusal(error: Exception) -> Refusal:
     match error:
         case Refusal():
             return error

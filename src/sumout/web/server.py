@@ -23,8 +23,9 @@ from starlette.staticfiles import StaticFiles
 
 import sumout
 from sumout import Network, Notice, SumoutError
-from sumout.web import jobs, models, problems, questions
+from sumout.web import beliefs, decisions, dynamic, jobs, lanes, models, problems, questions
 from sumout.web.documents import Document, Documents
+from sumout.web.editing import routes as editing
 from sumout.web.guard import Guard
 
 USUAL_PORT = 8642
@@ -108,8 +109,8 @@ def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), publ
         responses={"4XX": {"model": problems.Problem}},
         exception_handlers=dict.fromkeys(problems.HANDLED, problems.report),
     )
-    app.state.documents, app.state.lanes, app.state.workshop = documents, questions.Lanes(), jobs.Workshop()
-    for routes in (questions, models, jobs):
+    app.state.documents, app.state.lanes, app.state.workshop = documents, lanes.Lanes(), jobs.Workshop()
+    for routes in (beliefs, questions, decisions, dynamic, models, editing, jobs):
         app.include_router(routes.router)
     app.get("/", include_in_schema=False)(lambda: FileResponse(_STATIC / "index.html"))
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which a browser will not run

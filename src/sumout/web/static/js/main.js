@@ -1,15 +1,17 @@
 // Starting the page, and switching between the opening page and a model.
 
-import { call } from "./api.js";
-import { fit } from "./camera.js";
-import { toast } from "./dialogs.js";
-import { byId } from "./dom.js";
-import "./gestures.js";
-import { showHome } from "./home.js";
-import { closeView, open, refresh } from "./models.js";
-import "./panel.js";
-import { on, state } from "./store.js";
-import { resumeJob } from "./tables.js";
+import { call } from "./base/api.js";
+import { toast } from "./base/dialogs.js";
+import { byId } from "./base/dom.js";
+import { on, state } from "./base/store.js";
+import { showHome } from "./files/home.js";
+import { closeView, open, refresh } from "./files/models.js";
+import "./findings/status.js";
+import "./panel/panel.js";
+import { fit } from "./stage/camera.js";
+import "./stage/gestures.js";
+import "./stage/legend.js";
+import { resumeJob } from "./tables/tables.js";
 import "./toolbar.js";
 
 // Whatever fails, and has no better place to say so, says so here.

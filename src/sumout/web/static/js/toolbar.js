@@ -1,14 +1,14 @@
 // The bar along the top.
 
-import { recolour } from "./backdrop.js";
-import { reveal } from "./camera.js";
-import { byId, fill, h, icon, iconButton } from "./dom.js";
-import { addNode } from "./editor.js";
-import { chooseFile, offerDownload, save } from "./files.js";
-import { showKeys } from "./keys.js";
-import { closeView, redo, undo } from "./models.js";
-import { nodePicker } from "./picker.js";
-import { choose, on, state } from "./store.js";
+import { byId, fill, h, icon, iconButton } from "./base/dom.js";
+import { nodePicker } from "./base/picker.js";
+import { choose, on, state } from "./base/store.js";
+import { addNode } from "./editing/editor.js";
+import { chooseFile, offerDownload, save } from "./files/files.js";
+import { closeView, redo, undo } from "./files/models.js";
+import { recolour } from "./stage/backdrop.js";
+import { reveal } from "./stage/camera.js";
+import { showKeys } from "./stage/keys.js";
 
 function setTheme(theme) {
   document.documentElement.dataset.theme = theme;

@@ -1,0 +1,5 @@
+"""The API for a dynamic network and its log."""
+
+from fastapi import APIRouter
+
+router = APIRouter(prefix="/api/models/{model}", tags=["dynamic"])

@@ -1,0 +1,1 @@
+"""Changing a model, with its parameters carried over."""

@@ -1,0 +1,28 @@
+// Small parts that many views share.
+
+import { h, icon } from "./dom.js";
+
+export const hint = (...text) => h("p.hint", {}, text);
+
+/** Rows of [label, share of the bar from -1 to 1, figure]. */
+export function ranked(rows, twoSided = false) {
+  const bar = (share) => {
+    const [width, left] = twoSided ? [50 * Math.abs(share), 50 + 50 * Math.min(share, 0)] : [100 * share, 0];
+    const style = { width: `${width}%`, left: `${left}%` };
+    return h(
+      twoSided ? "span.track.signed" : "span.track",
+      {},
+      h(share < 0 ? "span.fill.down" : "span.fill", { style }),
+    );
+  };
+  return h(
+    ".ranked",
+    {},
+    rows.map(([label, share, text]) => [h("", {}, label), bar(share || 0), h("span.number", {}, text)]),
+  );
+}
+
+export function chip(spec, content, onclick, removal, onremove) {
+  const remove = h("button", { "aria-label": removal, title: removal, onclick: onremove }, icon("close"));
+  return h(`span.chip${spec}`, {}, h("button", { onclick }, content), remove);
+}

@@ -1,0 +1,65 @@
+// The opening page: the examples, the ways to start, and the models that are open.
+
+import { call } from "../base/api.js";
+import { dialog } from "../base/dialogs.js";
+import { byId, h, icon, iconButton, refill } from "../base/dom.js";
+import { counted } from "../base/format.js";
+import { chooseFile } from "./files.js";
+import { open, show } from "./models.js";
+
+const EXAMPLES = [
+  ["flu", "Flu or allergy?", "Two causes of one symptom. Find one, and the other is explained away."],
+  ["asia", "The chest clinic", "Lauritzen and Spiegelhalter's classic: eight variables, three diseases."],
+  ["rain", "Rain and traffic", "Umbrellas predict traffic but do not cause it. Observe, then intervene."],
+];
+
+const create = async (example) => show(await call("POST", "models", { body: { example } }));
+
+const tile = (picture, title, text, onclick) =>
+  h("button.tile", { onclick }, icon(picture), h("strong", {}, title), h("span.muted", {}, text));
+
+function opened(model) {
+  const submit = () => call("DELETE", `models/${model.id}`).then(showHome);
+  const confirm = () =>
+    dialog({
+      title: `Close ${model.name}?`,
+      body: h("p", {}, "It has changes that are not saved."),
+      action: "Discard them",
+      submit,
+    });
+  return h(
+    ".opened.row",
+    {},
+    h("button.link", { onclick: () => open(model.id) }, model.name),
+    h("span.muted.grow", {}, counted(model.variables, "variable"), model.unsaved && " · not saved"),
+    model.id !== "main" && iconButton("close", `Close ${model.name}`, model.unsaved ? confirm : submit),
+  );
+}
+
+export async function showHome() {
+  const models = await call("GET", "models");
+  refill(
+    byId("home"),
+    h("h1", {}, "See what your evidence says"),
+    h("p.muted", {}, "Open a Bayesian network, click what you know, and every belief follows."),
+    models.length > 0 && [h("h2", {}, "Open now"), h(".stack", {}, models.map(opened))],
+    h("h2", {}, "Examples"),
+    h(
+      ".tiles",
+      {},
+      EXAMPLES.map(([name, title, text]) => tile("graph", title, text, () => create(name))),
+    ),
+    h("h2", {}, "Your own"),
+    h(
+      ".tiles",
+      {},
+      tile("folder", "Open a model", "From GeNIe, Netica, Hugin, bnlearn or sumout. Or drop it on this page.", () =>
+        chooseFile(false),
+      ),
+      tile("table", "Learn from a table", "A CSV, Excel or Parquet file with a row for each case.", () =>
+        chooseFile(true),
+      ),
+      tile("pencil", "Draw a new one", "Add nodes and arcs, and fill in their CPTs.", () => create(null)),
+    ),
+  );
+}

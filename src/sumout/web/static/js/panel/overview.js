@@ -1,0 +1,56 @@
+// The side panel while no node is chosen: the model at a glance.
+
+import { accuracyView } from "../answers/accuracy.js";
+import { movedView } from "../answers/moved.js";
+import { h, icon } from "../base/dom.js";
+import { state } from "../base/store.js";
+import { joined } from "../base/views.js";
+import { hint } from "../base/widgets.js";
+import { strategyView } from "../decisions/strategy.js";
+import { logView } from "../dynamic/log.js";
+import { scenariosView } from "../findings/scenarios.js";
+
+const STEPS = [
+  ["eye", "Enter a finding", "Click a bar, or type a value. A tick marks where each bar stood before."],
+  ["target", "Ask why", "Click a node's name to see what moved it, and what to check next."],
+  ["path", "Test independence", "Shift-click a second node to see the open path between the two."],
+  ["pencil", "Change the model", "Double-click a node to edit it, or an empty place to add one."],
+];
+
+function summaryView() {
+  const { model } = state;
+  const fact = (n, noun) =>
+    h("", {}, h("strong.number", {}, n.toLocaleString("en")), h("span.hint", {}, n === 1 ? noun : `${noun}s`));
+  const arcs = model.nodes.reduce((sum, node) => sum + node.parents.length, 0);
+  const element = h(
+    "section",
+    {},
+    h("h2", {}, model.title && model.title !== "unknown" ? model.title : model.name),
+    model.description && h("p.muted", {}, model.description),
+    h(".facts", {}, fact(model.variables, "variable"), fact(arcs, "arc"), fact(model.parameters, "parameter")),
+  );
+  return { element };
+}
+
+function notesView() {
+  const notes = state.model.notices.map((text) => hint(text));
+  return notes.length > 0 && { element: h("section", {}, h("h3", {}, "Notes"), notes) };
+}
+
+function stepsView() {
+  const step = ([name, title, text]) => h("li", {}, icon(name), h("", {}, h("h3", {}, title), h("p.muted", {}, text)));
+  const element = h("section", {}, h("ul.steps", {}, STEPS.map(step)));
+  return { element, paint: () => (element.hidden = state.findings.size > 0) };
+}
+
+export const overview = () =>
+  joined(
+    summaryView(),
+    logView(),
+    strategyView(),
+    accuracyView(),
+    notesView(),
+    movedView(),
+    scenariosView(),
+    stepsView(),
+  );

@@ -1,0 +1,87 @@
+"""A model as the API describes it."""
+
+from pydantic import BaseModel, Field
+
+from sumout import Node
+from sumout.web import boxes
+from sumout.web.documents import Document
+from sumout.web.editing.drafts import DRAFTS
+
+
+class NodeView(BaseModel):
+    name: str
+    kind: str = Field(description="Such as discrete, noisy_max or continuous.")
+    role: str = Field(description="chance, decision or utility.")
+    discrete: bool
+    editable: bool = Field(description="If not, only its title, description and place can be changed.")
+    states: list[str]
+    cuts: list[float] | None
+    parents: list[str]
+    title: str | None
+    description: str | None
+    at: boxes.Point = Field(description="The centre of its card.")
+    size: boxes.Point
+    label_width: int = Field(description="The part of the card's width that the states' names need.")
+
+
+class ModelSummary(BaseModel):
+    id: str
+    name: str
+    variables: int
+    unsaved: bool
+
+
+class ModelView(ModelSummary):
+    revision: int = Field(description="Rises with every edit, undo and redo.")
+    title: str | None
+    description: str | None
+    parameters: int
+    can_save: bool
+    can_undo: bool
+    can_redo: bool
+    notices: list[str]
+    learned: bool = Field(description="It was learned from a table, or fitted to one.")
+    undirected: list[tuple[str, str]] = Field(description="The learned arcs whose direction the data could not tell.")
+    nodes: list[NodeView]
+
+
+def summary_of(document: Document) -> ModelSummary:
+    size = len(document.history.current.net)
+    return ModelSummary(id=document.id, name=document.name, variables=size, unsaved=document.unsaved)
+
+
+def view_of(document: Document) -> ModelView:
+    history = document.history
+    net = history.current.net
+    return ModelView(
+        **dict(summary_of(document)),
+        revision=history.number,
+        title=net.title,
+        description=net.description,
+        parameters=net.n_parameters,
+        can_save=document.file is not None,
+        can_undo=history.at > 0,
+        can_redo=history.at < len(history.revisions) - 1,
+        notices=document.notices,
+        learned=net.provenance is not None,
+        undirected=[(str(a), str(b)) for a, b in net.provenance.undirected] if net.provenance else [],
+        nodes=[_node_view(node, history.current.places[node.name]) for node in net.all_nodes],
+    )
+
+
+def _node_view(node: Node, at: boxes.Point) -> NodeView:
+    return NodeView(
+        name=str(node.name),
+        kind=node.kind,
+        role=node.role,
+        discrete=node.is_discrete,
+        editable=node.kind in DRAFTS,
+        states=list(map(str, node.states)),
+        cuts=None if node.cuts is None else list(node.cuts),
+        parents=list(map(str, node.parents)),
+        title=node.title,
+        description=node.description,
+        at=at,
+        size=boxes.size_of(node),
+        label_width=boxes.label_width(node),
+    )

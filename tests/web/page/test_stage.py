@@ -1,0 +1,44 @@
+"""The stage and the keyboard, in a browser."""
+
+from playwright.sync_api import expect
+from workbench import assert_shows, button, card, press
+
+import sumout
+from sumout import Discrete, Network
+
+FLU = sumout.example("flu")
+
+
+def test_the_keyboard_alone(page, opened, tmp_path):
+    opened(FLU)
+    press(page, "/", "n", "o", "s", "Enter", "2", "ArrowUp", "i", "1")
+    assert_shows(page, FLU.do({"Sinus": "no"}).given({"Nose": "yes"}), *FLU)
+    press(page, "Shift+Enter")
+    expect(page.get_by_label("Independence")).to_contain_text("Nose and Sinus are not independent")
+    press(page, "c", "n", "A", "Enter")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    press(page, "e", "Tab", "T", "Tab")
+    page.keyboard.type("typed while the title is sent", delay=10)
+    press(page, *["Tab"] * 5, "z", "Enter")
+    expect(card(page, "A").locator(".state")).to_have_count(3)
+    press(page, "Tab", "Tab", "f", "l", "Enter")
+    expect(button(page, "Remove the parent Flu")).to_be_visible()
+    press(page, "Escape", "Shift+ArrowLeft", "Delete")
+    expect(card(page, "A")).to_be_hidden()
+    press(page, "Control+z")
+    expect(card(page, "A")).to_be_visible()
+    with page.expect_download() as download:
+        press(page, "Control+s", "Tab", "Tab", "Enter")
+    node = sumout.load(download.value.path())["A"]
+    assert (node.title, node.description) == ("T", "typed while the title is sent")
+    assert (node.states, node.parents) == (("no", "yes", "z"), ("Flu",))
+
+
+def test_a_large_network_has_cards_only_where_one_looks(page, opened):
+    table = [[0.9, 0.1], [0.2, 0.8]]
+    tree = [Discrete.from_array(f"n{i}", ["off", "on"], table, [f"n{i // 2}"]) for i in range(1, 1100)]
+    opened(net := Network([Discrete("n0", {"off": 0.5, "on": 0.5}), *tree]))
+    expect(page.locator(".card")).to_have_count(0)
+    press(page, "/", *"n900", "Enter", "2", "/", *"n450", "Enter")
+    assert_shows(page, net.given({"n900": "on"}), "n450")
+    assert page.locator(".card").count() < 100
