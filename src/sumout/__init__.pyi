@@ -147,6 +147,7 @@ from .tables.readers.read import read_table as read_table
 from .tables.table import Table as Table
 from .tables.table import TableOptions as TableOptions
 from .tables.writers.write import write_table as write_table
+from .threads import cancellable as cancellable
 from .threads import set_threads as set_threads
 from .time_limit import set_time_limit as set_time_limit
 from .web.server import serve as serve

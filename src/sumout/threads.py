@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from contextvars import Context
+from contextvars import Context, ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -18,6 +18,7 @@ _MOST_HELPERS = 1024
 
 _limit: int | None = None
 _local = threading.local()  # inside `spread`, `item` holds the call's `_Shared` and the index of the item at hand
+_stop: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
 
 
 def set_threads(n: int | None) -> None:
@@ -59,7 +60,7 @@ def spread(work: Callable[[_Item], _Result], items: Iterable[_Item], most: int |
     items = list(items)
     n = min(thread_count(), len(items), most or len(items))
     if n <= 1:
-        return [work(item) for item in items]
+        return [_checked(work, item) for item in items]
     shared, helpers = _Shared(work, items), [Future[None]() for _ in range(n - 1)]
     try:
         with suppress(RuntimeError):  # no thread starts past the system's limit, or once the main one has ended
@@ -76,6 +77,11 @@ def spread(work: Callable[[_Item], _Result], items: Iterable[_Item], most: int |
     return shared.results
 
 
+def _checked(work: Callable[[_Item], _Result], item: _Item) -> _Result:
+    checkpoint()
+    return work(item)
+
+
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """Starting a thread takes longer than a short item, so they are kept. A forked process needs its own."""
@@ -87,6 +93,7 @@ class _Shared:
 
     def __init__(self, work: Callable[[Any], Any], items: list[Any]) -> None:
         self._work, self._items, self._indices = work, items, iter(range(len(items)))
+        self._stop = _stop.get()
         self.results: list[Any] = [None] * len(items)
         self.errors: dict[int, BaseException] = {}  # by index
 
@@ -97,11 +104,12 @@ class _Shared:
             helper.set_result(None)
 
     def drain(self) -> None:
+        _stop.set(self._stop)  # in a context of its own
         try:
             while not self.errors and (index := next(self._indices, None)) is not None:
                 _local.item = self, index
                 try:
-                    self.results[index] = self._work(self._items[index])
+                    self.results[index] = _checked(self._work, self._items[index])
                 except BaseException as error:
                     self.errors[index if isinstance(error, Exception) else -1] = error
         finally:
@@ -121,8 +129,36 @@ def alone() -> Iterator[None]:
         del _local.item
 
 
+@contextmanager
+def cancellable(stop: threading.Event) -> Iterator[None]:
+    """Let another thread cancel the questions and fits that this one runs inside the block.
+
+    Once `stop` is set, long work raises `concurrent.futures.CancelledError` wherever Ctrl-C could end it. The model can
+    be asked again afterwards.
+
+    Args:
+        stop: The event to set.
+
+    Example:
+        >>> import threading
+        >>> stop = threading.Event()
+        >>> stop.set()
+        >>> with sumout.cancellable(stop):
+        ...     sumout.example("asia").given(method=sumout.Sampling(10**9)).marginals()
+        Traceback (most recent call last):
+        concurrent.futures._base.CancelledError
+    """
+    token = _stop.set(stop)
+    try:
+        yield
+    finally:
+        _stop.reset(token)
+
+
 def checkpoint() -> None:
-    """Inside `spread`, stop the work if its result is no longer wanted."""
+    """Stop the work if its result is no longer wanted: it was cancelled, or an earlier item of `spread` has failed."""
+    if (stop := _stop.get()) and stop.is_set():
+        raise CancelledError
     if hasattr(_local, "item"):
         shared, index = _local.item
         if shared.errors and min(shared.errors.copy()) < index:

@@ -1,6 +1,6 @@
 """Errors as the API reports them, with a status and a body that says what to do, and the notices of a request."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
@@ -90,8 +90,7 @@ def as_refusal(error: Exception) -> Refusal:
         case Refusal():
             return error
         case RequestValidationError():
-            faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5])
-            return Refusal(422, "BadRequest", "; ".join(faults))
+            return Refusal(422, "BadRequest", ". ".join(dict.fromkeys(map(_in_words, error.errors()[:5]))))
         case HTTPException():
             return Refusal(error.status_code, HTTPStatus(error.status_code).phrase.replace(" ", ""), error.detail)
         case OSError():
@@ -102,3 +101,25 @@ def as_refusal(error: Exception) -> Refusal:
             return Refusal(422, "ImpossibleEvidence", str(error), map(str, error.findings))
     kind = next(kind for kind in type(error).__mro__ if kind.__module__ == SumoutError.__module__)
     return Refusal(413 if isinstance(error, TooLarge) else 422, kind.__name__, str(error))
+
+
+_FAULTS = {
+    "missing": "The request lacks {field!r}",
+    "extra_forbidden": "The request has {field!r}, which is not one of its fields",
+    "string_too_short": "The {noun} cannot be empty",
+    "string_too_long": "The {noun} may have at most {max_length:,} characters",
+    "too_short": "The list of {noun} needs at least {min_length:,}",
+    "too_long": "The list of {noun} may hold at most {max_length:,}",
+    "finite_number": "The {noun} must be finite",
+}
+
+
+def _in_words(fault: Mapping[str, Any]) -> str:
+    """A fault in a request's body, as a sentence about its innermost field."""
+    field = next(step for step in reversed(fault["loc"]) if isinstance(step, str) and "[" not in step)
+    noun = field.replace("_", " ")
+    if isinstance(fault["loc"][-1], int) and fault["type"].startswith("string"):
+        noun = f"name of one of the {noun}"
+    if fault["type"] in _FAULTS:
+        return _FAULTS[fault["type"]].format(field=field, noun=noun, **fault.get("ctx", {}))
+    return f"{'.'.join(map(str, fault['loc'][1:])) or 'The request'}: {fault['msg']}"

@@ -3,12 +3,13 @@
 import { call } from "./base/api.js";
 import { toast } from "./base/dialogs.js";
 import { byId } from "./base/dom.js";
+import "./base/repeats.js";
 import { on, state } from "./base/store.js";
 import { showHome } from "./files/home.js";
 import { closeView, open, refresh } from "./files/models.js";
 import "./findings/status.js";
 import "./panel/panel.js";
-import { fit } from "./stage/camera.js";
+import { firstView } from "./stage/camera.js";
 import "./stage/gestures.js";
 import "./stage/legend.js";
 import { resumeJob } from "./tables/tables.js";
@@ -28,7 +29,7 @@ on("model", () => {
   byId("bench").hidden = id === null;
   if (id === null) showHome();
   else if (id !== shown) {
-    fit(undefined, true);
+    firstView();
     byId("stage").focus({ focusVisible: false });
   }
   shown = id;

@@ -1,6 +1,6 @@
 // The bar along the top.
 
-import { byId, fill, h, icon, iconButton } from "./base/dom.js";
+import { byId, fill, h, icon, iconButton, repeating } from "./base/dom.js";
 import { nodePicker } from "./base/picker.js";
 import { choose, on, state } from "./base/store.js";
 import { addNode } from "./editing/editor.js";
@@ -51,8 +51,8 @@ fill(
   forModel(
     nodePicker("Find a node", find),
     rule(),
-    undoing,
-    redoing,
+    repeating(undoing),
+    repeating(redoing),
     tool("plus", "Node", "Add a node (N)", () => addNode()),
     rule(),
     tool("folder", "Open", "Open another model or an example", closeView),

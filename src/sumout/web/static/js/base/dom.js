@@ -77,6 +77,9 @@ export const icon = (name) =>
 export const iconButton = (name, label, onclick) =>
   h("button.quiet", { onclick, title: label, "aria-label": label }, icon(name));
 
+/** Let a button act on each of several quick clicks. */
+export const repeating = (button) => (button.toggleAttribute("data-repeats"), button);
+
 export function field(label, control) {
   control.setAttribute("aria-label", label);
   return h("label.field", {}, h("span", {}, label), control);

@@ -4,6 +4,7 @@ import { byId } from "../base/dom.js";
 import { state } from "../base/store.js";
 
 const [LEAST, MOST] = [0.01, 2.5];
+const READABLE = 0.7; // a zoom
 const MARGIN = { side: 28, top: 36, bottom: 64 };
 const stage = byId("stage");
 const listeners = [];
@@ -67,6 +68,21 @@ export function fit(nodes = [...state.nodes.values()], instantly = false) {
   fly([(left + right) / 2, (top + bottom + (MARGIN.bottom - MARGIN.top) / zoom) / 2], zoom, instantly);
 }
 
+/** All of the model. If that is too small to read and it has a target, the target amid its neighbours. */
+export function firstView() {
+  fit(undefined, true);
+  if (state.target !== null && camera.zoom < READABLE) fly(nearest(state.nodes.get(state.target)), READABLE, true);
+}
+
+/** The point nearest the middle of the model from which all of a node is in view, at the readable zoom. */
+function nearest({ at, size }) {
+  const reach = [camera.width, camera.height - MARGIN.bottom].map((room) => (room / 2 - MARGIN.side) / READABLE);
+  return centre().map((middle, axis) => {
+    const slack = Math.max(0, 0.6 * reach[axis] - size[axis] / 2);
+    return Math.max(at[axis] - slack, Math.min(middle, at[axis] + slack));
+  });
+}
+
 /** Whether any of a box is on the stage, or within `slack` pixels of it. */
 export function inView({ at, size }, slack = 0) {
   const [x, y] = [at[0] * camera.zoom + camera.x, at[1] * camera.zoom + camera.y];
@@ -75,7 +91,7 @@ export function inView({ at, size }, slack = 0) {
 }
 
 /** Bring a node into view, and close enough to read. */
-export function reveal(name, readable = 0.7) {
+export function reveal(name, readable = READABLE) {
   const node = state.nodes.get(name);
   const whole = inView({ at: node.at, size: node.size.map((length) => -length) });
   if (camera.zoom < readable) fly(node.at, 0.9);

@@ -8,10 +8,11 @@ import { pointer, redraw } from "./backdrop.js";
 import { pan, reveal, toWorld, zoomBy } from "./camera.js";
 import { FAR, isFar } from "./cards.js";
 
-const SLOP = 4; // pixels that a click may slip
+const SLOP = { card: 7, bar: 14 }; // pixels that a click may slip
 const stage = byId("stage");
 const touches = new Map();
 let drag = null;
+let dragged = false; // the press that has just ended was no click
 
 function nodeAt(event) {
   const card = event.target.closest(".card");
@@ -23,18 +24,22 @@ function nodeAt(event) {
 }
 
 stage.addEventListener("pointerdown", (event) => {
+  stage.classList.remove("keyed");
   if (event.button > 1 || event.target.closest("input")) return;
   touches.set(event.pointerId, event);
   if (touches.size > 1) return;
   const node = event.button === 0 && !isFar() ? nodeAt(event) : undefined;
   const kind = !node ? "pan" : event.target.closest(".port") ? "arc" : "move";
-  drag = { kind, node, first: event, from: toWorld(event), home: node?.at, begun: false };
+  const bar = event.target.closest("button");
+  bar?.setPointerCapture(event.pointerId); // so that a slip onto the next row still clicks this one
+  const slop = bar || event.pointerType === "touch" ? SLOP.bar : SLOP.card;
+  drag = { kind, node, slop, first: event, from: toWorld(event), home: node?.at, begun: false };
 });
 
 stage.addEventListener("pointermove", (event) => {
   const last = touches.get(event.pointerId);
   if (!last || !drag) return hover(nodeAt(event)?.name ?? null);
-  if (!drag.begun && Math.hypot(event.x - drag.first.x, event.y - drag.first.y) < SLOP) return;
+  if (!drag.begun && Math.hypot(event.x - drag.first.x, event.y - drag.first.y) < drag.slop) return;
   touches.set(event.pointerId, event);
   drag.begun = true;
   stage.setPointerCapture(event.pointerId); // which also keeps the drag from ending in a click on a bar
@@ -60,7 +65,8 @@ function release(event) {
   drag = pointer.arc = null;
   stage.classList.remove("moving");
   redraw();
-  if (!begun) return event.type === "pointerup" && stage.contains(event.target) && click(event);
+  dragged = begun;
+  if (!begun) return;
   if (kind === "move" && node.at !== home) moveNode(node, node.at, home);
   const child = kind === "arc" && nodeAt(event);
   if (child && child !== node) edit({ op: "add_arc", parent: node.name, child: child.name });
@@ -68,14 +74,14 @@ function release(event) {
 addEventListener("pointerup", release);
 addEventListener("pointercancel", release);
 
-function click(event) {
-  if (event.button || event.target.closest("button")) return;
+stage.addEventListener("click", (event) => {
+  if (dragged || event.target.closest("button, input")) return;
   const node = nodeAt(event);
   if (!node) return choose(null);
   if (event.shiftKey || event.ctrlKey || event.metaKey) return compare(node.name);
   choose(node.name);
-  if (isFar()) reveal(node.name, FAR);
-}
+  if (isFar() || event.pointerType === "touch") reveal(node.name, FAR);
+});
 
 function hover(name) {
   if (name === pointer.over) return;

@@ -94,6 +94,11 @@ function step(from, [dx, dy]) {
   speak(`${next.name}. ${!next.discrete && marginal ? momentsText(marginal) : bars.join(", ")}`);
 }
 
+function showCursor() {
+  stage.focus();
+  stage.classList.add("keyed");
+}
+
 function stageAction(event, key) {
   const node = state.nodes.get(state.cursor);
   const arrow = ARROWS[event.key];
@@ -106,20 +111,28 @@ function stageAction(event, key) {
       );
   if (arrow) return () => step(node, arrow);
   if (key === "escape") return () => choose(null);
-  if (!node || event.altKey) return null;
+  if (!node || event.altKey || event.repeat) return null;
   const label = /^[1-9]$/.test(key) ? node.states[key - 1] : undefined;
   if (label !== undefined) return () => toggleFinding(node.name, label);
   return ON_NODE.has(key) && (() => ON_NODE.get(key)(node, event));
 }
+
+// Ctrl Z belongs to a box only once something has been typed in it.
+let typed = false;
+addEventListener("focusin", () => (typed = false));
+addEventListener("input", (event) => (typed = event.inputType !== undefined));
 
 function actionOf(event) {
   const key = event.key.toLowerCase();
   const typing = event.target.closest("input, textarea, select");
   if (event.ctrlKey || event.metaKey) {
     if (key === "s") return save;
-    return !typing && (key === "y" || key === "z") && (key === "y" || event.shiftKey ? redo : undo);
+    return !(typing && typed) && (key === "y" || key === "z") && (key === "y" || event.shiftKey ? redo : undo);
   }
-  if (event.target === stage) return stageAction(event, key) || (!event.altKey && ANYWHERE.get(key));
+  if (event.target === stage || event.target === document.body) {
+    const action = stageAction(event, key);
+    return action ? () => (showCursor(), action()) : !event.altKey && ANYWHERE.get(key);
+  }
   if (key === "escape") return () => stage.focus();
   return !typing && !event.altKey && ANYWHERE.get(key);
 }

@@ -1,6 +1,6 @@
 // What floats over the stage: the legend and the zoom.
 
-import { byId, fill, h, iconButton } from "../base/dom.js";
+import { byId, fill, h, iconButton, repeating } from "../base/dom.js";
 import { edit } from "../files/models.js";
 import { camera, fit, onCamera, zoomBy } from "./camera.js";
 import { isFar } from "./cards.js";
@@ -11,9 +11,9 @@ const level = h("span.number");
 fill(byId("legend"), keys.near, keys.far, key("i.seen", "Observed"), key("i.set", "Set by intervention"));
 fill(
   byId("zoom"),
-  iconButton("minus", "Zoom out (−)", () => zoomBy(0.8)),
+  repeating(iconButton("minus", "Zoom out (−)", () => zoomBy(0.8))),
   level,
-  iconButton("plus", "Zoom in (+)", () => zoomBy(1.25)),
+  repeating(iconButton("plus", "Zoom in (+)", () => zoomBy(1.25))),
   iconButton("fit", "Fit all in view (F)", () => fit()),
   iconButton("graph", "Arrange the nodes afresh", () => edit({ op: "arrange" }).then(() => fit())),
 );
