@@ -93,7 +93,7 @@ class Findings:
     """Checked evidence. Each mapping is keyed by the variable's position among the nodes."""
 
     def __init__(self, names: Labels, nodes: Sequence[Node], evidence: Mapping[Any, object] | None) -> None:
-        if evidence is not None and not _has_items(evidence):
+        if evidence is not None and not has_items(evidence):
             raise EvidenceError(f"Evidence is a mapping from variable to state, not {type(evidence).__name__}")
         self.states: dict[int, int] = {}
         self.weights: dict[int, Floats] = {}
@@ -179,6 +179,14 @@ class Findings:
         return Likelihood(dict(zip(node.states, weights.tolist(), strict=True)))
 
 
+def interventions(names: Labels, nodes: Sequence[Node], settings: Mapping[Any, object]) -> Findings:
+    findings = Findings(names, nodes, settings)
+    for variable in (*findings.weights, *findings.intervals):
+        what = "state" if nodes[variable].is_discrete else "number"
+        raise EvidenceError(f"An intervention sets {nodes[variable].name!r} to a single {what}")
+    return findings
+
+
 def _plain_states(names: Labels, nodes: Sequence[Node], evidence: dict[Any, Any]) -> dict[int, int] | None:
     """The usual evidence, in which every finding is a state and all is text that is spelt as in the model."""
     positions = names._by_text
@@ -200,10 +208,10 @@ def _states_within(node: Node, low: float, high: float) -> list[Label]:
 
 
 def has_intervals(evidence: Any) -> bool:
-    return _has_items(evidence) and any(isinstance(value, Between) for _, value in evidence.items())
+    return has_items(evidence) and any(isinstance(value, Between) for _, value in evidence.items())
 
 
-def _has_items(evidence: object) -> bool:
+def has_items(evidence: object) -> bool:
     """A mapping, or one row of a pandas frame."""
     return isinstance(evidence, (dict, Mapping)) or (hasattr(evidence, "items") and getattr(evidence, "ndim", 0) == 1)
 

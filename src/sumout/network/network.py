@@ -5,7 +5,8 @@ import dataclasses
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, TypedDict, cast
 
 import numpy as np
 
@@ -15,11 +16,13 @@ from sumout.graph.dag import Graph
 from sumout.labels import Label, Labels
 from sumout.network.base import BaseNetwork
 from sumout.network.compile import compile_network, recompiled
-from sumout.network.evidence import Findings
+from sumout.network.evidence import interventions
 from sumout.network.identifiability import Identifiability, truly_hidden
+from sumout.network.inheritance import Inheritance
 from sumout.network.nodes.continuous import Continuous, Linear
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node, as_note
+from sumout.network.scenario import Scenario, checked_scenarios
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,6 +37,14 @@ if TYPE_CHECKING:
     from sumout.network.sampling import Ancestral
 
 
+class NetworkNotes(TypedDict):
+    """What a network carries for people. None of it changes an answer."""
+
+    title: str | None
+    description: str | None
+    scenarios: Mapping[str, Scenario]
+
+
 class Network(BaseNetwork):
     """An immutable Bayesian network. Its graph follows from the parents of its nodes.
 
@@ -42,6 +53,7 @@ class Network(BaseNetwork):
             nodes it is an influence diagram.
         title: A name to show.
         description: Any text.
+        scenarios: A `Scenario` for each name. Its variables and states must be the network's.
         provenance: How the network was learned, if it was.
 
     Attributes:
@@ -66,6 +78,7 @@ class Network(BaseNetwork):
     title: str | None
     description: str | None
     provenance: "Provenance | None"
+    _scenarios: dict[str, Scenario]
 
     def __init__(
         self,
@@ -73,6 +86,7 @@ class Network(BaseNetwork):
         *,
         title: str | None = None,
         description: str | None = None,
+        scenarios: Mapping[str, Scenario] | None = None,
         provenance: "Provenance | None" = None,
     ) -> None:
         given = list(nodes) if isinstance(nodes, Iterable) else []
@@ -95,6 +109,17 @@ class Network(BaseNetwork):
             provenance=provenance,
             _training_schema=provenance.schema if provenance else self._training_schema,
         )
+        self._set(_scenarios=checked_scenarios(self, scenarios))
+
+    @property
+    def scenarios(self) -> Mapping[str, Scenario]:
+        """A read-only mapping from name to `Scenario`."""
+        return MappingProxyType(self._scenarios)
+
+    @property
+    def notes(self) -> NetworkNotes:
+        """The title, description and scenarios, as keyword arguments for the constructor."""
+        return NetworkNotes(title=self.title, description=self.description, scenarios=self.scenarios)
 
     @property
     def all_nodes(self) -> tuple[Node, ...]:
@@ -129,7 +154,7 @@ class Network(BaseNetwork):
             *nodes: They take the place of the nodes with the same names.
 
         Returns:
-            The new `Network`.
+            The new `Network`. It takes the scenarios as `with_scenarios_of` does.
 
         Example:
             >>> net = sumout.example("asia").replace(sumout.Discrete("Smoker", {"no": 0.9, "yes": 0.1}))
@@ -146,7 +171,78 @@ class Network(BaseNetwork):
         edited = [self.names.match(node.name) for node in nodes if node.name in self]
         stale = [child for name in relabelled for child in self.graph.children(name)]
         record = self.provenance and self.provenance.replaced(edited, stale)
-        return Network(changed.values(), title=self.title, description=self.description, provenance=record)
+        net = Network(changed.values(), title=self.title, description=self.description, provenance=record)
+        return net.with_scenarios_of(self)
+
+    def with_scenarios(self, scenarios: Mapping[str, Scenario]) -> "Network":
+        """Make a copy with other scenarios.
+
+        Args:
+            scenarios: They take the place of all that it has.
+
+        Returns:
+            The new `Network`.
+
+        Example:
+            >>> net = sumout.example("asia")
+            >>> net.with_scenarios({**net.scenarios, "Smoker": sumout.Scenario({"smoker": "YES"})}).scenarios["Smoker"]
+            Scenario({'Smoker': 'yes'})
+        """
+        return self._with(_scenarios=checked_scenarios(self, scenarios))
+
+    def with_scenarios_of(
+        self,
+        old: "Network",
+        *,
+        names: Mapping[Any, Label] | None = None,
+        states: Mapping[Any, Mapping[Any, Label]] | None = None,
+    ) -> "Network":
+        """Make a copy with the scenarios of the network from which this one was edited.
+
+        None is refused. A finding on a bin that was split covers both halves. One whose variable or state is gone is
+        taken out, and a `Notice` tells of that and of any other finding that no longer means what it did.
+
+        Args:
+            old: The network before the edit.
+            names: The new name of each variable that was renamed.
+            states: For a variable, by its old name, the new name of each state that was renamed.
+
+        Returns:
+            The new `Network`.
+
+        Example:
+            >>> old = sumout.example("rain").with_scenarios({"Wet": sumout.Scenario({"Rain": "yes"})})
+            >>> new = sumout.Network([sumout.Discrete("Sky", {"no": 0.8, "rain": 0.2})])
+            >>> new.with_scenarios_of(old, names={"Rain": "Sky"}, states={"Rain": {"yes": "rain"}}).scenarios["Wet"]
+            Scenario({'Sky': 'rain'})
+        """
+        return self._with(_scenarios=Inheritance(old, self, names or {}, states or {}).scenarios(old.scenarios))
+
+    def under(
+        self, scenario: str | Scenario, *, method: "Method | None" = None, assume_causal: bool = False
+    ) -> "Posterior":
+        """Make the interventions of a scenario, and condition on its evidence.
+
+        Args:
+            scenario: The name of one of the `scenarios`, or any `Scenario`.
+            method: How to answer, as for `given`.
+            assume_causal: As for `do`.
+
+        Returns:
+            The `Posterior`.
+
+        Example:
+            >>> net = sumout.example("asia").with_scenarios({"Smoker": sumout.Scenario({"Smoker": "yes"})})
+            >>> {name: round(net.under(name).marginal("Cancer")["yes"], 3) for name in net.scenarios}
+            {'Smoker': 0.1}
+        """
+        if not isinstance(scenario, Scenario):
+            if not self._scenarios:
+                raise EvidenceError(f"The network has no scenarios, so none is named {scenario!r}")
+            scenario = self._scenarios[str(Labels(self._scenarios, "scenario", "the network").match(scenario))]
+        scenario.require_apart(self)
+        net = self.do(scenario.do, assume_causal=assume_causal) if scenario.do else self
+        return net.given(dict(scenario.evidence), method=method)
 
     def with_parameters(self, nodes: Sequence[Node]) -> "Network":
         """A quick copy, with bound nodes that differ from its own only in their parameters.
@@ -184,10 +280,7 @@ class Network(BaseNetwork):
 
             known = read_case(self.schema, settings)
             settings = {name: value for name, value in settings.items() if name in self} | known
-        findings = Findings(self.names, self.nodes, settings)
-        for variable in (*findings.weights, *findings.intervals):
-            what = "state" if self.nodes[variable].is_discrete else "number"
-            raise EvidenceError(f"An intervention sets {self.variables[variable]!r} to a single {what}")
+        findings = interventions(self.names, self.nodes, settings)
         # Equivalent graphs give the same result if they agree on the parents of each variable that is set.
         for a, b in self.provenance.undirected if self.provenance and not assume_causal else ():
             if a in findings.labelled or b in findings.labelled:
@@ -201,8 +294,8 @@ class Network(BaseNetwork):
         if not (after.provenance and self.hidden):
             return after
         former = {name: self[name].parents for name in findings.labelled} | self._former_parents()
-        interventions = () if assume_causal else tuple((name, *parents) for name, parents in former.items())
-        return after._with(provenance=dataclasses.replace(after.provenance, interventions=interventions))
+        in_doubt = () if assume_causal else tuple((name, *parents) for name, parents in former.items())
+        return after._with(provenance=dataclasses.replace(after.provenance, interventions=in_doubt))
 
     def counterfactual(
         self,
@@ -429,7 +522,7 @@ class Network(BaseNetwork):
         }
 
     def _identity(self) -> tuple[object, ...]:
-        return self.all_nodes, self.title, self.description
+        return self.all_nodes, self.title, self.description, frozenset(self._scenarios.items())
 
     @cached_property
     def _all_names(self) -> Labels:

@@ -9,6 +9,7 @@ from sumout.errors import ModelError
 from sumout.formats import fields as js
 from sumout.formats.codecs.codec import Codec
 from sumout.formats.codecs.nodes import decode_nodes, encode_node
+from sumout.formats.codecs.scenarios import encode_scenarios, with_scenarios
 from sumout.formats.codecs.schema import SCHEMA, decode_schema, encode_schema
 from sumout.formats.draft import MAX_PARENTS, network_of
 from sumout.formats.fields import Field, FieldTypes
@@ -23,6 +24,7 @@ _NETWORK = FieldTypes(
     title=js.optional(js.TEXT),
     description=js.optional(js.TEXT),
     nodes=js.list_of(js.OBJECT, 1),
+    scenarios=js.optional(js.OBJECTS),
     provenance=js.optional(js.OBJECT),
 )
 _MARKS = ("hidden", "treatments", "outcomes", "adjusted")
@@ -71,13 +73,15 @@ def _encode_network(network: Network) -> dict[str, object]:
         "title": network.title,
         "description": network.description,
         "nodes": [encode_node(node) for node in network.all_nodes],
+        "scenarios": encode_scenarios(network) or None,
         "provenance": network.provenance and encode_provenance(network.provenance),
     }
 
 
 def _decode_network(field: Field) -> Network:
     items, notes = field.at("nodes").items(), {"title": field["title"], "description": field["description"]}
-    return network_of(field.source, decode_nodes(items), items, **notes, provenance=read_provenance(field))
+    network = network_of(field.source, decode_nodes(items), items, **notes, provenance=read_provenance(field))
+    return network if field["scenarios"] is None else with_scenarios(network, field.at("scenarios"))
 
 
 def encode_provenance(record: Provenance) -> dict[str, object]:
