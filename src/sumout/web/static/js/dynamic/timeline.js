@@ -1,1 +1,2 @@
 export const timelineView = () => null;
+export const sliceSection = () => null;
