@@ -12,7 +12,7 @@ Places: TypeAlias = Mapping[Label, Point]
 _HEAD, _ROW, _FOOT, _DENSITY, _INPUT = 30, 20, 6, 66, 26
 _MOST_ROWS = 24
 _SCREEN = (1020, 710)  # the room for the network on a laptop
-_BESIDE_TITLE, _BESIDE_STATE = 44, 118
+_BESIDE_TITLE, _BESIDE_STATE, _BESIDE_OPTION = 44, 118, 150
 
 
 def size_of(node: Node) -> Point:
@@ -21,8 +21,9 @@ def size_of(node: Node) -> Point:
         return round(min(max(title + 16, 156), 340)), _HEAD + _ROW + _FOOT
     if not node.is_discrete:
         return round(min(max(title, 184), 340)), _HEAD + _DENSITY + _INPUT + _FOOT
-    width = max(title, label_width(node) + _BESIDE_STATE, 156)
-    height = _HEAD + _ROW * min(len(node.states), _MOST_ROWS) + _INPUT * (node.cuts is not None) + _FOOT
+    is_decision = node.role == "decision"  # its card has a caption, and utilities in place of percentages
+    width = max(title, label_width(node) + (_BESIDE_OPTION if is_decision else _BESIDE_STATE), 156)
+    height = _HEAD + _ROW * (min(len(node.states), _MOST_ROWS) + is_decision) + _INPUT * (node.cuts is not None) + _FOOT
     return round(min(width, 340)), height
 
 

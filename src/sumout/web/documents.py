@@ -39,6 +39,8 @@ class Document:
         self.name, self.file, self.notices = name, file, [Message(text).problem for text in notices]
         self.history = History((Revision.first(net),))
         self.saved = self.history.current if kept else None
+        self.origin: object = None
+        """The table and the task from which a job made it."""
         self._lock = threading.Lock()
 
     @property

@@ -15,6 +15,7 @@ from starlette.requests import ClientDisconnect
 
 import sumout
 from sumout import DynamicNetwork, Network, SumoutError, TooLarge, collect_notices, model_formats
+from sumout.web.names import stem_of
 from sumout.web.problems import Refusal, noticed
 
 RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
@@ -30,6 +31,10 @@ class Upload:
         self.folder = tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True)
         extension = next((each for each in _EXTENSIONS if name.lower().removesuffix(".gz").endswith(each)), ".data")
         self.path = Path(self.folder.name, f"upload{extension}")
+
+    @property
+    def stem(self) -> str:
+        return stem_of(self.name)
 
     def require_unpacked(self, most: int) -> None:
         """Refuse a gzip file that holds more than `most` bytes. A broken one is left for its reader to report."""

@@ -13,6 +13,7 @@ from sumout.web.bodies import Body
 from sumout.web.documents import Document, Documents, as_network
 from sumout.web.editing.edits import Edit
 from sumout.web.files import RAW_BODY, Upload, attachment, received, written
+from sumout.web.names import stem_of
 from sumout.web.problems import noticed
 from sumout.web.views import ModelSummary, ModelView, summary_of, view_of
 
@@ -36,7 +37,9 @@ Format = Annotated[str, Query(pattern=f"^({'|'.join(_FORMATS)})$")]
 
 
 class NewModel(Body):
-    example: Literal["flu", "rain", "asia"] | None = Field(None, description="Without it, a network of one node.")
+    example: Literal["flu", "rain", "asia", "wildcatter", "machine"] | None = Field(
+        None, description="Without it, a network of one node."
+    )
 
 
 class Saved(BaseModel):
@@ -120,5 +123,4 @@ def download(document: Model, format: Format = "json") -> Response:
 
 
 def _file_name(document: Document, format: str) -> str:
-    stem = document.name.removesuffix(".gz")
-    return (stem.rpartition(".")[0] or stem) + _FORMATS[format][0]
+    return stem_of(document.name) + _FORMATS[format][0]

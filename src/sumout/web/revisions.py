@@ -31,6 +31,10 @@ class Revision:
         return replace(self, net=net, places=places, moved=frozenset(moved))
 
     def for_saving(self) -> Network | DynamicNetwork:
+        return self.placed()
+
+    def placed(self) -> Network:
+        """The network that is drawn, with the positions that its file is to hold."""
         placed = [self.net[name].with_notes(position=self.places[name]) for name in self.moved]
         nodes = {node.name: node for node in (*self.net.all_nodes, *placed)}.values()
         return Network(nodes, title=self.net.title, description=self.net.description, provenance=self.net.provenance)

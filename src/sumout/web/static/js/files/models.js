@@ -20,16 +20,16 @@ export function closeView() {
   update("model", { model: null, nodes: new Map(), target: null, other: null });
 }
 
-export function show(model) {
+export function show(model, { target = null } = {}) {
   forget();
   history.replaceState(null, "", `#${model.id}`);
-  Object.assign(state, { target: null, other: null, cursor: null, samples: null, assumeCausal: false, editing: false });
+  Object.assign(state, { target, other: null, cursor: null, samples: null, assumeCausal: false, editing: false });
   take(model);
   update("beliefs");
   restart(storedFindings(model.id));
 }
 
-export const open = async (id) => show(await call("GET", `models/${encodeURIComponent(id)}`));
+export const open = async (id, options) => show(await call("GET", `models/${encodeURIComponent(id)}`), options);
 
 function take(model) {
   const nodes = new Map(model.nodes.map((node) => [node.name, node]));
