@@ -1,0 +1,27 @@
+// Phrases that several answers share.
+
+import { h } from "../base/dom.js";
+import { choose, nameShown, state } from "../base/store.js";
+import { findingText } from "../findings/case.js";
+import { reveal } from "../stage/camera.js";
+import { nodeLink } from "../stage/links.js";
+
+export const listed = (texts, type = "conjunction") => new Intl.ListFormat("en", { type }).format(texts);
+
+/** The finding on a node, in words. */
+export const findingOn = (name) => findingText(name, state.findings.get(name));
+
+/** A node's name, which makes it the target. */
+export function targetLink(name) {
+  function onclick() {
+    choose(name);
+    reveal(name);
+  }
+  return h("button.link", { onclick }, nameShown(name));
+}
+
+/** Links to the nodes of a path, with `arrow(i)` between the one at i and the next. */
+export const pathLinks = (names, arrow) => names.map((name, i) => [i > 0 && ` ${arrow(i - 1)} `, nodeLink(name)]);
+
+/** The largest size of a field among some rows, against which their bars are drawn. */
+export const largest = (rows, key) => Math.max(...rows.map((row) => Math.abs(row[key])));
