@@ -120,6 +120,7 @@ from .network.nodes.node import Node as Node
 from .network.nodes.noisy_max import NoisyMax as NoisyMax
 from .network.nodes.utility import Utility as Utility
 from .network.provenance import Provenance as Provenance
+from .network.scenario import Scenario as Scenario
 from .sequence.autoregressive.model import GaussianChain as GaussianChain
 from .sequence.base import Score as Score
 from .sequence.base import SequenceModel as SequenceModel

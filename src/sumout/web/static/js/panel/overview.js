@@ -13,7 +13,7 @@ import { scenariosView } from "../findings/scenarios.js";
 const STEPS = [
   ["eye", "Enter a finding", "Click a bar, or type a value. A tick marks where each bar stood before."],
   ["target", "Ask why", "Click a node's name to see what moved it, and what to check next."],
-  ["path", "Test independence", "Shift-click a second node to see the open path between the two."],
+  ["path", "Compare two nodes", "Shift-click a second node to see its effect, and whether the two are independent."],
   ["pencil", "Change the model", "Double-click a node to edit it, or an empty place to add one."],
 ];
 
