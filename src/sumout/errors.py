@@ -14,9 +14,12 @@ class Remedy(NamedTuple):
 
     Attributes:
         purpose: What it would do, as the words after "To". They name no keyword, flag or control.
-        option: The keyword that takes the setting.
-        value: What to give it, or None if the user must choose. For an option that takes a list, the items to add.
-        choices: The values to choose from, where they are known.
+        option: The keyword that takes the setting, or the function to call.
+        value: What to give it, as plain JSON data, or None if the user must choose. For an option that takes a list or
+            a mapping, the items to add.
+        choices: Values to choose from, where some are known.
+        unset: Whether the remedy is to leave the option out.
+        python: Python's words for it, where they are not just the keyword and the value.
 
     Example:
         >>> print(sumout.Remedy("read the first row as a case", "header", False))
@@ -27,10 +30,17 @@ class Remedy(NamedTuple):
     option: str
     value: Any = None
     choices: tuple[Any, ...] = ()
+    unset: bool = False
+    python: str = ""
 
     def __str__(self) -> str:
-        how = f"give {self.option}=" if self.value is None else f"say {self.option}={self.value!r}"
-        return f"To {self.purpose}, {how}"
+        if self.unset:
+            how = f"leave out {self.option}="
+        elif self.value is not None:
+            how = f"say {self.option}={self.value!r}"
+        else:
+            how = f"give {self.option}=" + (f", such as {self.choices[0]!r}" if self.choices else "")
+        return f"To {self.purpose}, {self.python or how}"
 
 
 class Message(str):
@@ -38,21 +48,26 @@ class Message(str):
 
     Args:
         problem: What is wrong and where, in words that suit any interface. A `Message` brings its remedies along.
-        *remedies: The settings that would mend it.
+        *parts: The settings that would mend it, and any further sentences of the problem.
 
     Example:
         >>> text = sumout.Message("The book has two sheets", sumout.Remedy("pick one", "sheet", choices=("a", "b")))
-        >>> text, text.problem, text.remedies[0].choices
-        ('The book has two sheets. To pick one, give sheet=', 'The book has two sheets', ('a', 'b'))
+        >>> print(text)
+        The book has two sheets. To pick one, give sheet=, such as 'a'
+        >>> text.problem, text.remedies[0].choices
+        ('The book has two sheets', ('a', 'b'))
     """
 
     problem: str
     remedies: tuple[Remedy, ...]
 
-    def __new__(cls, problem: str, *remedies: Remedy) -> Self:
-        if isinstance(problem, Message):
-            remedies, problem = (*problem.remedies, *remedies), problem.problem
-        message = super().__new__(cls, ". ".join([problem, *map(str, remedies)]))
+    def __new__(cls, problem: str, *parts: Remedy | str) -> Self:
+        flat: list[Remedy | str] = []
+        for part in (problem, *parts):
+            flat += [part.problem, *part.remedies] if isinstance(part, Message) else [part]
+        problem = sentences(part for part in flat if isinstance(part, str))
+        remedies = tuple(part for part in flat if isinstance(part, Remedy))
+        message = super().__new__(cls, sentences([problem, *map(str, remedies)]))
         message.problem, message.remedies = problem, remedies
         return message
 
@@ -64,8 +79,36 @@ class Message(str):
         return Message, (self.problem, *self.remedies)
 
 
-class SumoutError(Exception):
+def sentences(texts: Iterable[str]) -> str:
+    """The texts that are not empty, with one full stop or question mark between each and the next."""
+    *earlier, last = [text for text in texts if text] or [""]
+    return "".join(text + (" " if text.endswith((".", "?")) else ". ") for text in earlier) + last
+
+
+def prefixed(words: str, cause: object) -> Message:
+    """The message of an error or a notice with some words before it, such as a place. It keeps its remedies."""
+    message = Message(str(cause))
+    return Message(words + message.problem, *message.remedies)
+
+
+class _WithRemedies:
+    @property
+    def problem(self) -> str:
+        """What is wrong and where, without the `remedies`."""
+        return Message(str(self)).problem
+
+    @property
+    def remedies(self) -> tuple[Remedy, ...]:
+        """The settings that would mend it. Its text words them as Python's keywords."""
+        return Message(str(self)).remedies
+
+
+class SumoutError(_WithRemedies, Exception):
     """The base of every error that sumout raises on purpose.
+
+    Attributes:
+        problem: What is wrong and where, in words that name no keyword.
+        remedies: Each `Remedy` that would mend it.
 
     Example:
         >>> try:
@@ -74,16 +117,6 @@ class SumoutError(Exception):
         ...     print(error)
         'often' is not a state of 'Smoker'...
     """
-
-    @property
-    def problem(self) -> str:
-        """What is wrong and where, without the `remedies`."""
-        return Message(str(self)).problem
-
-    @property
-    def remedies(self) -> tuple[Remedy, ...]:
-        """The settings that would mend it. The error's text words them as Python's keywords."""
-        return Message(str(self)).remedies
 
 
 class ModelError(SumoutError, ValueError):
@@ -126,7 +159,7 @@ class FormatError(SumoutError, ValueError):
 
     def __str__(self) -> str:
         place = ", ".join(part for part in (self.path, self.line and f"line {self.line}") if part)
-        return f"{place}: {self.message}" if place else self.message
+        return prefixed(f"{place}: ", self.message) if place else self.message
 
 
 class DataError(SumoutError, ValueError):
@@ -212,8 +245,10 @@ class Unreliable(SumoutError):
     """
 
 
-class Notice(UserWarning):
+class Notice(_WithRemedies, UserWarning):
     """A warning of something that the user should know about a result that is nevertheless right.
+
+    Like an error, it has a `problem` and `remedies`.
 
     Example:
         >>> import warnings

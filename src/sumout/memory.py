@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from pathlib import Path
 
-from sumout.errors import ModelError, TooLarge
+from sumout.errors import Message, ModelError, Remedy, TooLarge
 
 SMALL = 32 << 20
 """Work that needs fewer bytes than this runs without asking the system what is free."""
@@ -47,10 +47,10 @@ def container_room(root: Path = Path("/")) -> list[int]:
     return room
 
 
-def require(n_bytes: float, what: str, advice: str = "") -> None:
+def require(n_bytes: float, what: str, *advice: Remedy | str) -> None:
     """Raise `TooLarge` unless `n_bytes` fit in the budget. `what` is the subject of the message."""
     if n_bytes > SMALL and n_bytes > (free := budget()):
-        raise TooLarge(f"{what} needs about {size_text(n_bytes)}, and {size_text(free)} is free. {advice}".strip())
+        raise TooLarge(Message(f"{what} needs about {size_text(n_bytes)}, and {size_text(free)} is free.", *advice))
 
 
 def parse_size(size: int | float | str) -> int:

@@ -214,7 +214,7 @@ def test_states_that_differ_by_a_slip_are_asked_about(word, slip):
 
 def test_a_file_without_a_header_is_told_the_option(tmp_path):
     (path := tmp_path / "rows.csv").write_text("p,x,p\ne,y,p\np,x,e\n")
-    with pytest.raises(DataError, match="--no-header"):
+    with pytest.raises(DataError, match="header=False"):
         read_dataset(path)
 
 

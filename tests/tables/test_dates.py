@@ -45,7 +45,7 @@ def test_times_and_offsets():
 
 
 def test_an_unclear_order_is_asked_for(read):
-    with pytest.raises(DataError, match="row 1, column 'when': '01/02/2024'.*--dates.*'dmy' or 'mdy'"):
+    with pytest.raises(DataError, match="row 1, column 'when': '01/02/2024'.*'dmy'.*'mdy'"):
         found(["01/01/2024", "01/02/2024"])
     assert found(["01/02/2024"], dates="dmy") == found(["02/01/2024"], dates="mdy") == DAYS[:1]
     assert read("when,n\n01/02/2024,1\n", dates="dmy").to_dict("list") == {"when": DAYS[:1], "n": [1]}

@@ -53,7 +53,7 @@ def test_numbers_parted_by_spaces_are_columns(read, text):
     ],
 )
 def test_what_may_be_one_column_is_asked_about(read, lines):
-    with pytest.raises(DataError, match='separator="none"'):
+    with pytest.raises(DataError, match="separator='none'"):
         read("\n".join(lines))
     assert read("\n".join(lines), separator="none").to_dict("list") == {lines[0]: lines[1:]}
 

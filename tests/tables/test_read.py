@@ -160,7 +160,7 @@ def test_options_settle_what_the_file_cannot(read):
         ("a,b\nx,1\ny,2\nTotal,9\n", "row 3.*totals"),
         ("a,b\nx,y\na,b\nx,y\n", "comes again"),
         ('a,b\nx,y\n"x"y,z\n', "line 3.*quotes=False"),
-        ('a\tb\nx\t"one\ny\ttwo"\n', "line 2.*--quotes"),
+        ('a\tb\nx\t"one\ny\ttwo"\n', "line 2.*quotes=True"),
         ('{"a": 1}\n{"a": \n', "line 2"),
         ('[{"a": 1}]', "an object on each line"),
         ('{"a": 1, "a": 2}', "repeated"),

@@ -27,7 +27,7 @@ def test_the_last_chunk_can_change_a_type(saved, monkeypatch):
 def test_a_column_that_is_not_read_may_hold_anything(saved):
     table = open_table(saved("a,b\n" + "".join(f"{i},x\n" for i in range(30)) + "4o,x\n")).typed()
     assert columns(table, [1]) == [["x"] * 31]
-    with pytest.raises(DataError, match="--text"):
+    with pytest.raises(DataError, match="text="):
         columns(table, [0])
 
 

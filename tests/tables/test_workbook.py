@@ -43,7 +43,7 @@ def test_a_sheet_reads_as_its_csv(book, read):
 
 def test_one_of_several_sheets_must_be_named(book):
     path = book(first=[["a", "b"], [1, 2]], second=[["c", "d"], [3, 4]])
-    with pytest.raises(DataError, match="'first', 'second'.*--sheet"):
+    with pytest.raises(DataError, match="'first', 'second'.*sheet="):
         read_table(path)
     assert list(read_table(path, sheet="Second")) == list(read_table(path, sheet=3)) == ["c", "d"]
     with pytest.raises(DataError, match="Did you mean 'second'"):

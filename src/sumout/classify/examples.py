@@ -193,7 +193,7 @@ class Examples:
         return self._codes(self._labels, 0, 0, next(self._labels.chunks([0], len(self._labels))).columns[0])
 
     def _codes(self, table: Table, position: int, start: int, cells: Cells) -> Codes:
-        return look_up(table, position, start, cells, self.classes, refusal=None if self.lenient else "").codes()
+        return look_up(table, position, start, cells, self.classes, refusal=None if self.lenient else ()).codes()
 
 
 def _given_labels(y: Any, rows: int) -> NDArray[Any]:

@@ -15,6 +15,7 @@ import typer
 import sumout
 from sumout import Notice, SumoutError
 from sumout.cli.output import note, tell
+from sumout.cli.remedies import word_for, worded
 
 COMMANDS = {
     "questions": ("query", "explain", "predict", "sample"),
@@ -54,9 +55,11 @@ def main(arguments: list[str] | None = None) -> None:
         try:
             build(*arguments[:1])(arguments, prog_name="sumout")
         except SumoutError as error:
-            _fail(str(error))
+            _fail(worded(error))
         except OSError as error:
             _fail(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
+        finally:
+            word_for(None)
 
 
 def _exit_on_signals() -> None:

@@ -13,6 +13,7 @@ import sumout
 from sumout import DataError, EvidenceError, ModelError
 from sumout.cli import paths
 from sumout.cli.output import Report
+from sumout.cli.remedies import word_for
 
 Keywords = dict[str, Any]
 _Model = TypeVar("_Model")
@@ -54,7 +55,8 @@ def _adapted(command: Callable[..., Report | None]) -> Callable[..., None]:
     groups = {name: _marks(each) for name, each in own.items() if isinstance(_marks(each)[0], Option)}
 
     @functools.wraps(command)
-    def run(as_json: bool | None = None, **arguments: Any) -> None:
+    def run(running: typer.Context, as_json: bool | None = None, **arguments: Any) -> None:
+        word_for(running)
         arguments = paths.checked(arguments, metavars)
         typed = {name: [(option, arguments.pop(option.keyword)) for option in group] for name, group in groups.items()}
         for name, pairs in typed.items():
@@ -67,6 +69,7 @@ def _adapted(command: Callable[..., Report | None]) -> Callable[..., None]:
     parameters += [_JSON.parameter] if command.__annotations__["return"] in (Report, Report | None) else []
     parameters += [option.parameter for group in groups.values() for option in group]
     metavars = {each.name: getattr(_marks(each)[-1], "metavar", None) for each in parameters}
+    parameters.append(inspect.Parameter("running", _KEYWORD, annotation=typer.Context))
     run.__dict__["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run

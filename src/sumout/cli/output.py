@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
+from sumout.cli.remedies import worded
+
 if TYPE_CHECKING:
     import pandas as pd
 
@@ -55,7 +57,7 @@ def tell(message: str) -> None:
 
 
 def note(message: object) -> None:
-    tell(f"note: {message}")
+    tell(f"note: {worded(message)}")
 
 
 def quoted(labels: Iterable[object], most: int = 12) -> str:

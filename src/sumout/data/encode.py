@@ -19,8 +19,9 @@ from sumout.cluster.notices import counted_notice
 from sumout.data.inputs import chunk_rows, chunks_carrying, compact, is_numbers
 from sumout.data.schema import Column, Unknown, bin_codes
 from sumout.data.summary import Value, as_value
-from sumout.errors import DataError, listing, outside_bins
+from sumout.errors import DataError, Message, Remedy, listing, outside_bins, prefixed
 from sumout.labels import Labels
+from sumout.remedies import SKIP_UNKNOWN, as_missing, as_text
 from sumout.tables.markers import is_marker
 from sumout.tables.notation import MISSING_MARKS, Notation, is_missing_text
 from sumout.tables.table import Cells, Distinct, Table, distinct, is_null
@@ -70,8 +71,7 @@ class Encoder:
         for position, column in self._discrete.items():
             if column.has_numbered_bins and _names_bins(self._table, position, column):
                 self._discrete[position] = Column(column.name, column.states)
-        advice = '. To take such values as missing, say unknown="skip" (--unknown skip)'
-        self._refusal = advice if unknown == "error" else None
+        self._refusal = [SKIP_UNKNOWN] if unknown == "error" else None
         self._skipped, self._moved, self._unseen = Counter[Hashable](), Counter[Hashable](), Counter[Hashable]()
 
     def chunks(self, size: int, carry: Sequence[int] = ()) -> Iterator[CodedChunk]:
@@ -118,7 +118,7 @@ class Encoder:
             return values
         if (outside := scale.excludes(values)).any() and self._refusal is not None:
             place = self._table.place(start + int(row := outside.argmax()), position)
-            raise DataError(f"{place}: {scale.refusal(column.name, values[row])}{self._refusal}")
+            raise DataError(prefixed(f"{place}: ", Message(scale.refusal(column.name, values[row]), *self._refusal)))
         self._skipped += Counter({self._table.names[position]: int(outside.sum())})
         return scale.apply(np.where(outside, np.nan, values))
 
@@ -132,7 +132,7 @@ class Encoder:
         outside = np.isin(look_up(self._table, position, start, cells, column.labels, cuts).codes(), (n, n + 2))
         if outside.any() and self._refusal is not None:
             place = self._table.place(start + int(outside.argmax()), position)
-            raise DataError(f"{place}: {outside_bins('The number', column.name, bounds)}{self._refusal}")
+            raise DataError(Message(f"{place}: {outside_bins('The number', column.name, bounds)}", *self._refusal))
         out[outside] = MISSING
         self._skipped += Counter({self._table.names[position]: int(outside.sum())})
 
@@ -144,11 +144,11 @@ def look_up(
     cells: Cells,
     states: Labels,
     cuts: Sequence[float] | None = None,
-    refusal: str | None = None,
+    refusal: Sequence[Remedy] | None = None,
 ) -> CodedCells:
     """The state of each cell of a column from row `start` on, by the label rule.
 
-    A value that is no state is `UNKNOWN`, or with a `refusal` an error that ends in those words. One that could mean
+    A value that is no state is `UNKNOWN`, or with a `refusal` an error that has those remedies. One that could mean
     two states is always an error.
     """
     values, indices = distinct(compact(cells))
@@ -165,8 +165,8 @@ def look_up(
         for row in np.flatnonzero(fatal)[:1].tolist():
             value = values[index := int(indices[row])]
             shown = value.item() if isinstance(value, np.generic) else value
-            cause = faults.get(index) or f"{states.mismatch(shown)}{refusal}"
-            raise DataError(f"{table.place(start + row, position)}: {cause}")
+            cause = faults.get(index) or Message(states.mismatch(shown), *refusal or ())
+            raise DataError(prefixed(f"{table.place(start + row, position)}: ", cause))
     return coded
 
 
@@ -203,7 +203,7 @@ def measurements(table: Table, position: int, start: int, cells: Cells) -> Float
         except DataError as error:
             faults[index] = str(error)
     for row in np.flatnonzero(np.isin(indices, list(faults)))[:1].tolist():
-        raise DataError(f"{table.place(start + row, position)}: {faults[int(indices[row])]}")
+        raise DataError(prefixed(f"{table.place(start + row, position)}: ", faults[int(indices[row])]))
     return np.asarray(numbers[indices])
 
 
@@ -261,8 +261,11 @@ def _names_bins(table: Table, position: int, column: Column) -> bool:
             column.labels, column.cuts, text, notation
         ):
             raise DataError(
-                f"In {table.title}, {text!r} in column {table.names[position]!r} could be that state or a measurement. "
-                f"For the state, name the column in text= (--text); for the measurement, add a decimal zero"
+                Message(
+                    f"In {table.title}, {text!r} in column {table.names[position]!r} could be that state or a "
+                    "measurement. For the measurement, add a decimal zero",
+                    as_text(table.names[position])._replace(purpose="take it as the state"),
+                )
             )
     return False
 
@@ -337,4 +340,4 @@ def number_of(value: object, notation: Notation) -> float:
         if isinstance(number, Real | Decimal) and not isinstance(number, bool) and math.isfinite(number):
             return float(number)
     shown = value.item() if isinstance(value, np.generic) else value
-    raise DataError(f"{shown!r} is not a finite number. Mend it, or list it in missing= (--missing)")
+    raise DataError(Message(f"{shown!r} is not a finite number", as_missing(shown)))

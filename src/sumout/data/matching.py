@@ -14,14 +14,15 @@ from sumout.arguments import listed
 from sumout.arrays import Floats
 from sumout.data.encode import measurements
 from sumout.data.schema import IGNORED, WEIGHTS, Schema
-from sumout.errors import DataError, listing, notice
+from sumout.errors import DataError, Message, Remedy, listing, notice
 from sumout.labels import Label, Labels, fold
+from sumout.remedies import NO_HEADER, ignoring
 from sumout.tables.table import Cells, Table
 
 KINDS = ("discrete", "continuous", "binned", "ignore")
 NETWORK_KINDS = (*KINDS, "log", "pooled", "date")
 _CASES = "NumCases"  # Netica's column of weights
-_IGNORE = "ignore= (--ignore)"
+_AS_COLUMN = Remedy("make it a column", "reset_index", python="call reset_index()")
 
 
 def match_columns(
@@ -43,21 +44,28 @@ def match_columns(
         if not found:
             leftover.append(name)
         elif matched.setdefault(found[0], position) != position:
+            first = table.names[matched[found[0]]]
             raise DataError(
-                f"The columns {table.names[matched[found[0]]]!r} and {name!r} of {table.title} both match the variable "
-                f"{variables.values[found[0]]!r}; remove one, or name it in {_IGNORE}"
+                Message(
+                    f"The columns {first!r} and {name!r} of {table.title} both match the variable "
+                    f"{variables.values[found[0]]!r}",
+                    *map(ignoring, dict.fromkeys([name, first])),
+                )
             )
     for name in table.index_names:
         if any(variable not in matched for variable in variables.fits(name)):
-            notice(f"The index {name!r} is not used as evidence; call reset_index() to make it a column")
+            notice(Message(f"The index {name!r} is not used as evidence", _AS_COLUMN))
     expected = {fold(str(name)) for name in left_out} if leftover else ()
     if strange := [name for name in leftover if fold(str(name)) not in expected]:
         _refuse_misspelt(table, strange, [name for i, name in enumerate(variables.values) if i not in matched])
     if not matched:
-        hint = ". If the names are not in its first row, give skip= (--skip)" if table.notation else ""
+        remedies = [Remedy("look for the names further down", "skip")] if table.notation else []
         raise DataError(
-            f"No column of {table.title} matches a variable. Its columns are {listing(leftover) or 'none'}, and the "
-            f"variables are {listing(variables.values)}{hint}"
+            Message(
+                f"No column of {table.title} matches a variable. Its columns are {listing(leftover) or 'none'}, and "
+                f"the variables are {listing(variables.values)}",
+                *remedies,
+            )
         )
     if strange:
         notice(f"These columns match no variable and are not used as evidence: {listing(strange)}")
@@ -204,8 +212,9 @@ def _as_weights(given: Any, table: Table) -> Floats:
 def _headers(table: Table) -> Labels:
     if repeated := [text for text, count in Counter(map(str, table.names)).items() if count > 1]:
         raise DataError(
-            f"More than one column of {table.title} is named {repeated[0]!r}. Give each its own name or, if the first "
-            "row is no header, say header=False (--no-header)"
+            Message(
+                f"More than one column of {table.title} is named {repeated[0]!r}. Give each its own name", NO_HEADER
+            )
         )
     if not table.names:
         raise DataError(f"There are no columns in {table.title}, so nothing can be learned from it")
@@ -218,7 +227,7 @@ def _ignored(table: Table, ignore: Any) -> set[int]:
     if not (wanted := listed(ignore)):
         return set()
     columns = Labels(dict.fromkeys(map(str, table.names)), "column", table.title)
-    texts = {columns.values[_position(columns, str(name), _IGNORE)] for name in wanted}
+    texts = {columns.values[_position(columns, str(name), "ignore")] for name in wanted}
     return {position for position, name in enumerate(table.names) if str(name) in texts}
 
 
@@ -233,8 +242,11 @@ def _refuse_misspelt(table: Table, leftover: list[Hashable], unmatched: list[Lab
         close = difflib.get_close_matches(letters, candidates, n=1, cutoff=0.8 if len(letters) > 2 else 1)
         if close := close or [other for other in candidates if _one_slip(letters, other)]:
             raise DataError(
-                f"The column {name!r} of {table.title} matches no variable. Did you mean {candidates[close[0]]!r}? "
-                f"Rename the column, or name it in {_IGNORE}"
+                Message(
+                    f"The column {name!r} of {table.title} matches no variable. Did you mean "
+                    f"{candidates[close[0]]!r}? If so, rename the column",
+                    ignoring(name),
+                )
             )
 
 

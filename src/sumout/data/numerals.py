@@ -4,8 +4,9 @@ from collections import Counter
 from dataclasses import replace
 
 from sumout.data.summary import FEW, NUMBER, TEXT, ColumnSummary, Key, key_of, spelled, stray_words
-from sumout.errors import DataError, listing
+from sumout.errors import DataError, Message, Remedy, listing
 from sumout.labels import Label
+from sumout.remedies import as_kind, as_missing
 from sumout.tables.markers import is_marker
 
 
@@ -47,15 +48,16 @@ def numbers_in(name: Label, summary: ColumnSummary, marked: bool = False) -> Col
         return summary
     read = as_numbers(summary)
     if words := sorted((value for kind, value in read.counts if kind != NUMBER), key=str):
-        raise DataError(
-            f"{words[0]!r} stands among the numbers of column {name!r}. Mend it, list it in missing= (--missing), "
-            "or make the column discrete with kinds= (--kind)"
-            + (f". The same goes for {listing(words[1:])}" if words[1:] else "")
-        )
+        others = f". The same goes for {listing(words[1:])}" if words[1:] else ""
+        problem = f"{words[0]!r} stands among the numbers of column {name!r}{others}"
+        raise DataError(Message(problem, as_missing(*words), as_kind("discrete", name)))
     fractions = (text for text in summary.of_type(TEXT) if isinstance(spelled(text), float))
     if len(by_mark := {"," if text.rfind(",") > text.rfind(".") else ".": text for text in fractions}) > 1:
         raise DataError(
-            f"Column {name!r} holds both {by_mark['.']!r} and {by_mark[',']!r}, so its decimal mark is not known. Make "
-            "it a column of numbers, or give its file with decimal= (--decimal)"
+            Message(
+                f"Column {name!r} holds both {by_mark['.']!r} and {by_mark[',']!r}, so its decimal mark is not known. "
+                "Make it a column of numbers",
+                Remedy("state the mark of a file", "decimal", choices=(".", ",")),
+            )
         )
     return read

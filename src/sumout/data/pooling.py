@@ -11,8 +11,9 @@ from sumout.cluster.pieces import Meter, Pieces
 from sumout.data.dataset import Dataset, code_type
 from sumout.data.discretize import equal_count_cuts
 from sumout.data.schema import Column, bin_codes
-from sumout.errors import TooLarge
+from sumout.errors import Message, TooLarge
 from sumout.labels import Label
+from sumout.remedies import ignoring
 
 MOST_CODES = 30_000
 _MOST_PAIRS, _MOST_ROWS, _MOST_OUTCOME_STATES = 200, 50_000, 50  # in seeking what a column predicts
@@ -144,7 +145,7 @@ class Pooling:
     @classmethod
     def _of(cls, source: Column, outcome: Column, tally: CodeTally) -> "Pooling":
         if len(tally.codes) > MOST_CODES:
-            raise TooLarge(f"Column {source.name!r} has over {MOST_CODES:,} codes; give it a kind with kinds= (--kind)")
+            raise TooLarge(Message(f"Column {source.name!r} has over {MOST_CODES:,} codes", ignoring(source.name)))
         strength, is_share = tally.shrinkage()[0], outcome.kind == "discrete"
         points = _points(tally.sums, tally.weights, tally.mean, strength, is_share)
         wanted = int(np.clip(tally.weights.sum() ** (1 / 3) / 2, _LEAST_GROUPS, _MOST_GROUPS))

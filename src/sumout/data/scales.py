@@ -9,8 +9,9 @@ import numpy as np
 
 from sumout.arguments import is_finite
 from sumout.arrays import Floats
-from sumout.errors import ModelError
+from sumout.errors import Message, ModelError
 from sumout.labels import Label
+from sumout.remedies import refitting
 
 _LEAST_ROWS, _MOST_ZEROS = 30, 0.5
 _LEAST_GAIN, _LEAST_GAIN_BY_ROW = 5.0, 0.05
@@ -69,9 +70,9 @@ class LogScale:
 
         :meta private:
         """
-        return (
-            f"{name!r} is on a log scale, so it cannot be {value:.15g}. For a model that allows it, fit again with "
-            f"kinds={{{name!r}: 'continuous'}} (--kind {name}=continuous)"
+        return Message(
+            f"{name!r} is on a log scale, so it cannot be {value:.15g}",
+            refitting("have a model that allows it", kinds={str(name): "continuous"}),
         )
 
     def text(self, name: Label) -> str:

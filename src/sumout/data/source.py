@@ -34,9 +34,10 @@ from sumout.data.summary import (
     states_of,
     summarise,
 )
-from sumout.errors import DataError, listing, notice
+from sumout.errors import DataError, Message, Remedy, listing, notice
 from sumout.labels import Label, Labels
 from sumout.memory import require
+from sumout.remedies import ON_CLUSTER, as_kind
 from sumout.tables.dates import date_order
 from sumout.tables.table import Table, TableOptions
 
@@ -137,7 +138,7 @@ class DataSource:
         """Every row at once."""
         if not self.table.partitioned:
             row_bytes = sum(np.dtype(code_type(c)).itemsize for c in self.columns) + 8 * self.roles.is_weighted
-            advice = "Use fewer rows or columns, or a cluster (scheduler=, --scheduler)."
+            advice = Message("Use fewer rows or columns", ON_CLUSTER)
             require(2 * row_bytes * self.table.expected_rows(), f"Holding {self.table.title}", advice)
         return concatenated(list(self))
 
@@ -351,7 +352,7 @@ class NumberSource(DataSource):
         self._wanted = None if columns is None else listed(columns)
         super().__init__(data, keep=self._wanted or (), progress=progress, **options)
         if reasons := left_out_text(self.roles.left_out):
-            notice(f"Left out {reasons}. To choose the columns yourself, give columns= (--column)")
+            notice(Message(f"Left out {reasons}", Remedy("choose the columns yourself", "columns")))
 
     def numbers(self, size: int) -> Pieces[Iterator[tuple[Floats, Floats | None]]]:
         """For each piece of the table, the values (rows, variables) and weights of at most `size` rows at a time."""
@@ -384,6 +385,12 @@ def left_out_text(left_out: Mapping[Label, str]) -> str:
     return "; ".join(f"{listing(name for name, own in left_out.items() if own == why)}: {why}" for why in reasons)
 
 
+def report_left_out(left_out: Mapping[Label, str]) -> None:
+    numerals = [name for name, why in left_out.items() if why == NUMERALS]
+    if reasons := left_out_text(left_out):
+        notice(Message(f"Left out {reasons}", *([as_kind("continuous", *numerals)] if numerals else [])))
+
+
 def read_variables(
     data: object,
     variables: Sequence[Label] | None,
@@ -407,12 +414,16 @@ def frequencies(
     """Each column's states, and the shares of the rows without missing values. `most` limits the columns."""
     source = DataSource(data, None if variables is None else listed(variables), **options)
     source.bin_evenly(source.said("binned"))
-    if variables is None and (reasons := left_out_text(source.roles.left_out)):
-        notice(f"Left out {reasons}")
+    if variables is None:
+        report_left_out(source.roles.left_out)
     if odd := [column.name for column in source.columns if column.states is None]:
         raise DataError(
-            f"A Joint is of discrete columns, and {listing(odd)} is continuous. If it holds counts, say "
-            f"weights={odd[0]!r}; otherwise make it discrete or binned with kinds="
+            Message(
+                f"A Joint is of discrete columns, and {listing(odd)} is continuous",
+                Remedy(f"take {odd[0]!r} as counts", "weights", odd[0]),
+                as_kind("discrete", *odd),
+                as_kind("binned", *odd),
+            )
         )
     states = {column.name: column.labels.values for column in source.columns}
     if len(states) > most:

@@ -17,8 +17,9 @@ from sumout.arrays import Ints
 from sumout.cluster.pieces import Meter
 from sumout.data.inputs import chunk_rows, compact, is_numbers
 from sumout.data.schema import Case, Column, Schema
-from sumout.errors import DataError, TooLarge, listing
+from sumout.errors import DataError, Message, Remedy, TooLarge, listing
 from sumout.labels import Label, fold
+from sumout.remedies import as_kind, as_missing
 from sumout.tables.dates import is_datetime
 from sumout.tables.markers import is_marker
 from sumout.tables.notation import MISSING_MARKS, MISSING_WORDS, Notation
@@ -257,7 +258,7 @@ def _n_bytes(cells: Cells) -> int:
 FEW = 20
 """Whole numbers with no more than this many different values can be states."""
 CONSTANT, EMPTY, ID, FREE_TEXT = "it is constant", "it is empty", "it is an id", "it is an id or free text"
-NUMERALS = "it holds numbers as text, which kinds= can make continuous"
+NUMERALS = "it holds numbers as text, and its kind was not given"
 """Reasons for leaving a column out."""
 
 _HOLDER = "account|case|client|customer|employee|invoice|member|order|passenger|patient|record|row|student|subject|user"
@@ -395,18 +396,18 @@ def states_of(
     if summary.requested and (summary.many_texts or summary.many_numbers):
         raise TooLarge(f"Column {name!r} has over {MOST_REQUESTED:,} different values, which is the limit")
     if summary.many_texts:
-        raise DataError(
-            f"Column {name!r} has over {MOST_STATES:,} different texts. If each is a state, make it discrete with "
-            "kinds= (--kind)"
-        )
+        raise DataError(Message(f"Column {name!r} has over {MOST_STATES:,} different texts", as_kind("discrete", name)))
     keys = sorted(summary.counts) if declared is None else _keys(declared)
     words = [value for _, value in keys if is_missing_word(value)]
     if words and is_numeric(summary):
         keys = [key for key in keys if key[0] == NUMBER]
     elif words and declared is None and schema.missing is None:
         raise DataError(
-            f"Column {name!r} holds {listing(words)}, which could be a missing value or a state. Say missing={words!r} "
-            f"(--missing {words[0]}) for a missing value, or missing=[] (--missing '') for a state"
+            Message(
+                f"Column {name!r} holds {listing(words)}, which could be a missing value or a state",
+                as_missing(*words),
+                Remedy(f"keep {listing(words)} as a state", "missing", []),
+            )
         )
     by_text: dict[str, Key] = {}
     for key in keys:
@@ -465,9 +466,12 @@ def _settle_case(name: Label, keys: Iterable[Key], summary: ColumnSummary, case:
     for alike in spellings.values():
         if case is None and len({unicodedata.normalize("NFC", str(value)) for _, value in alike}) > 1:
             raise DataError(
-                f"Column {name!r} holds {listing(value for _, value in alike)}, which differ only in letter case, "
-                'spaces or a stop. Say case="merge" (--case merge) if they are one value, or case="keep" (--case keep) '
-                "if they are not"
+                Message(
+                    f"Column {name!r} holds {listing(value for _, value in alike)}, which differ only in letter case, "
+                    "spaces or a stop",
+                    Remedy("take them as one value", "case", "merge"),
+                    Remedy("keep them apart", "case", "keep"),
+                )
             )
     chosen = {max(alike, key=summary.counts.__getitem__) for alike in spellings.values()}
     return [key for key in keys if key in chosen]

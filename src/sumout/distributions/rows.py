@@ -19,7 +19,7 @@ from sumout.data.inputs import as_frame, open_data
 from sumout.data.matching import match_columns
 from sumout.data.schema import Column, Schema, Unknown
 from sumout.distributions.categorical import Bins, Stretches
-from sumout.errors import DataError, EvidenceError, Unreliable, listing, notice
+from sumout.errors import DataError, EvidenceError, Message, Remedy, Unreliable, listing, notice
 from sumout.files import PathLike
 from sumout.labels import Label, Labels
 from sumout.memory import require
@@ -289,8 +289,10 @@ class BaseRows(ABC):
         """A value that is evidence comes back as certain, which would pass for a perfect prediction."""
         if given := [self._names.values[v] for v in variables if v in self._columns and self._has_values(v)]:
             notice(
-                f"The table has values of {listing(given)}, which are evidence and so come back as certain. To predict "
-                f"from the other columns, use predict({given[0]!r})"
+                Message(
+                    f"The table has values of {listing(given)}, which are evidence and so come back as certain",
+                    Remedy("predict from the other columns", "predict", given[0], python=f"use predict({given[0]!r})"),
+                )
             )
 
     def _has_values(self, variable: int) -> bool:

@@ -16,7 +16,7 @@ from sumout.arrays import Floats, Ints
 from sumout.cluster.pieces import Watcher
 from sumout.data.dataset import Dataset, PartitionedDataset
 from sumout.data.source import Progress
-from sumout.errors import DataError, ModelError
+from sumout.errors import DataError, Message, ModelError, Remedy
 from sumout.graph.dag import Graph
 from sumout.labels import Label
 from sumout.learning.parameters.em import FitSettings
@@ -187,7 +187,12 @@ def cross_validate(
     results = _each(partial(_judge, learner, seed, folds, position), folds, dataset, "Cross-validating", progress)
     weights, logs = (np.concatenate(each) for each in list(zip(*results, strict=True))[:2])
     if not len(logs) or np.isinf(logs).any():
-        raise DataError("With prior=0 some held-out rows are impossible, so there is no finite mean. Give a prior")
+        raise DataError(
+            Message(
+                "With no prior some held-out rows are impossible, so there is no finite mean",
+                Remedy("use the usual prior", "prior", unset=True),
+            )
+        )
     by_fold = (figures.mean(each.log_likelihoods, each.weights).value if len(each.weights) else 0.0 for each in results)
     shown = [each for each in results if len(each.truth)]
     of_target = _target_figures(shown) if shown else {}

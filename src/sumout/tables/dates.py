@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from dateutil import parser
 from numpy.typing import NDArray
 
-from sumout.errors import DataError
+from sumout.errors import DataError, Message, Remedy
+from sumout.remedies import as_missing
 from sumout.tables.notation import is_missing_text
 from sumout.tables.table import DATE_ORDERS, Cells, Table, distinct, is_null
 
@@ -27,7 +28,7 @@ _NAMED = re.compile("[12]M[24]|M[12][24]|M4|4M[12]")  # the month's name, and th
 _EPOCH = datetime.datetime(1970, 1, 1)
 _TYPE = "datetime64[us]"
 _CHUNK_ROWS = 1 << 16
-_NO_DATE = "is not a date written like the rest. Mend it, or list it in missing="
+_FIRST = {"d": "day", "m": "month", "y": "year"}
 
 
 class _English(parser.parserinfo):
@@ -73,7 +74,7 @@ def datetimes(table: Table, position: int) -> NDArray[np.datetime64] | None:
             if not fitting or (not example and len(set(fitting.values())) > 1):
                 example = f"{table.place(start + int(np.argmax(indices == index)), position)}: {texts[index]!r}"
             if not fitting:
-                raise DataError(f"{example} {_NO_DATE}")
+                raise DataError(_no_date(str(example), texts[index]))
             by_order = {order: by_order[order] for order in fitting}
             for order, instant in fitting.items():
                 found[order][index] = instant
@@ -119,7 +120,7 @@ def months_and_weekdays(cells: Cells, order: str | None, place: Callable[[int], 
             continue
         if len(days := set((fitting := _days(value, [order] if order else DATE_ORDERS)).values())) != 1:
             example = f"{place(int(np.argmax(indices == index)))}: {str(value)!r}"
-            raise DataError(_ambiguous(example, fitting) if days else f"{example} {_NO_DATE}")
+            raise DataError(_ambiguous(example, fitting) if days else _no_date(example, str(value).strip()))
         found[:, index] = (day := days.pop()).month - 1, day.weekday()
     return found[:, indices]
 
@@ -130,8 +131,13 @@ def _days(value: object, orders: Sequence[str]) -> dict[str, datetime.datetime]:
     return _instants(parts[0], orders, orders == ["ymd"]) if parts and parts[0] else {}
 
 
-def _ambiguous(example: str, orders: Iterable[str]) -> str:
-    return f"{example} could be more than one date; give the order as dates= (--dates) {' or '.join(map(repr, orders))}"
+def _ambiguous(example: str, orders: Iterable[str]) -> Message:
+    remedies = (Remedy(f"read the {_FIRST[order[0]]} first", "dates", order) for order in orders)
+    return Message(f"{example} could be more than one date", *remedies)
+
+
+def _no_date(example: str, text: str) -> Message:
+    return Message(f"{example} is not a date written like the rest", as_missing(text))
 
 
 def _exact(cells: Cells) -> NDArray[np.datetime64] | None:

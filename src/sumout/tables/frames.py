@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from sumout.arrays import Floats
-from sumout.errors import DataError
+from sumout.errors import DataError, Message, Remedy
 from sumout.labels import Labels
 from sumout.tables.notation import Notation
 from sumout.tables.table import TEXT, Cells, Chunk, Distinct, Frame, Table, View, ordered_columns
@@ -214,8 +214,11 @@ def respelled(table: Table, frame: Frame, states: Mapping[int, Labels]) -> Table
         words = [word for word in spellings.get(name, ()) if labels.fits(word)]
         if words and frame.iloc[:, position].isna().any():
             raise DataError(
-                f"read_table took {words[0]!r} in column {name!r} as missing, but it is a state of {labels.owner}, "
-                f"and the column has changed since. Read the file with text=[{name!r}]"
+                Message(
+                    f"{words[0]!r} in column {name!r} was read as missing, but it is a state of {labels.owner}, and "
+                    "the column has changed since",
+                    Remedy("keep it", "read_table", python=f"read the file with text=[{name!r}]"),
+                )
             )
     return _Respelled(table, columns) if columns else table
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
-from sumout.errors import DataError
+from sumout.errors import DataError, Message, Remedy
 
 _ERROR_VALUES = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!", "#NV")
 MISSING_MARKS = frozenset({"", "?", *_ERROR_VALUES})
@@ -48,16 +48,22 @@ class Notation(NamedTuple):
         either = _EITHER.fullmatch(text)
         if either and either[1] != self.decimal:
             if not self.stated:
-                raise DataError(
-                    f"{text!r} could be {text.replace(',', '.')} or {text.replace(either[1], '')}; give the decimal "
-                    "mark with decimal= (--decimal)"
-                )
+                raise DataError(_unclear(text, either[1]))
         elif _FRACTION.fullmatch(text):
             return float(text.replace(",", "."))
         if grouped := _GROUPED.fullmatch(text):
             digits = text.replace(grouped[1], "").replace(",", ".")
             return float(digits) if grouped[3] or len(digits) > 100 else int(digits)
         return None
+
+
+def _unclear(text: str, mark: str) -> Message:
+    small, large = text.replace(",", "."), text.replace(mark, "")
+    return Message(
+        f"{text!r} could be {small} or {large}",
+        Remedy(f"read {text} as {large}", "decimal", "." if mark == "," else ","),
+        Remedy(f"read {text} as {small}" if mark == "," else f"read {text} as a fraction", "decimal", mark),
+    )
 
 
 def is_missing_text(text: str) -> bool:

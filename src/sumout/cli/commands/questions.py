@@ -91,7 +91,12 @@ def _marginals(posterior: "Posterior", targets: list["Label"]) -> Report:
     try:
         log_evidence = posterior.log_evidence
     except (NotIdentifiable, TooLarge, Unreliable) as error:
-        out.note(f"The marginals stand, but the probability of the evidence is left out: {error}")
+        out.note(
+            sumout.Message(
+                f"The marginals stand, but the probability of the evidence is left out: {error.problem}",
+                *error.remedies,
+            )
+        )
         log_evidence = None
     samples = posterior.effective_samples
     document: dict[str, object] = {"marginals": out.marginals_fields(marginals), "log_evidence": log_evidence}

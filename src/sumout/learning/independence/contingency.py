@@ -10,7 +10,7 @@ from scipy.special import chdtrc
 
 from sumout.arrays import Floats, Ints
 from sumout.compiled import allocating_kernel, subroutine
-from sumout.errors import TooLarge
+from sumout.errors import Message, Remedy, TooLarge
 
 _LEAST_EXPECTED = 5
 _MOST_BIAS = 0.1  # in standard deviations of the statistic
@@ -153,7 +153,9 @@ def _tail(drawn: Floats, statistic: float) -> float:
 
 def _draw(table: Crosstab, random: np.random.Generator, draws: int) -> Floats:
     if table.counts.sum() > _MOST_ROWS:
-        raise TooLarge(f"A permutation test takes at most {_MOST_ROWS:,} rows. Use test='g' (--test g)")
+        raise TooLarge(
+            Message(f"A permutation test takes at most {_MOST_ROWS:,} rows", Remedy("use the G test", "test", "g"))
+        )
     statistics = np.zeros(draws)
     _add_statistics(table.rows, table.columns, random, statistics)
     return statistics

@@ -16,7 +16,7 @@ from scipy.special import betainc, chdtri, log_softmax, softmax
 
 from sumout import memory
 from sumout.arrays import Floats, Ints
-from sumout.errors import TooLarge
+from sumout.errors import Message, Remedy, TooLarge
 from sumout.learning.independence.contingency import Outcome, group_rows
 
 _ROUNDING = 1e-11  # a column that keeps less of its length than this after a regression was determined by it
@@ -98,8 +98,10 @@ def _of_two_discrete(x: Ints, y: Ints, given: Floats) -> Iterator[tuple[float, i
         return
     if pairs > _MOST_PAIRS:
         raise TooLarge(
-            f"Given a continuous column, a test takes about {_MOST_PAIRS:,} pairs of states at most. Bin that column "
-            "with kinds= (--kind)"
+            Message(
+                f"Given a continuous column, a test takes about {_MOST_PAIRS:,} pairs of states at most",
+                Remedy("cut that column into bins", "kinds"),
+            )
         )
     memory.require(24 * n * (int(x.max()) ** 2 + int(y.max()) ** 2), "This test", "Bin the continuous columns.")
     if n >= 2 * _ROWS_PER_WEIGHT * (3 * given.shape[1] + 1):  # there are rows enough to let the effects bend

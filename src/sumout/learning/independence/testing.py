@@ -13,7 +13,7 @@ from sumout.arguments import as_count, generator, listed
 from sumout.arrays import Ints
 from sumout.data.dataset import Dataset
 from sumout.data.source import DataOptions, Progress, read_variables
-from sumout.errors import DataError, ModelError, TooLarge, listing, notice
+from sumout.errors import DataError, Message, ModelError, Remedy, TooLarge, listing, notice
 from sumout.graph.dag import Graph
 from sumout.graph.independencies import Independence, Variables, statement
 from sumout.labels import Label, Labels, as_label
@@ -21,6 +21,7 @@ from sumout.learning.independence.contingency import Crosstab, Outcome, group_ro
 from sumout.learning.independence.regression import correlation_test, mixed_test
 from sumout.learning.parameters.fit import Structure, as_structure
 from sumout.memory import require
+from sumout.remedies import as_kind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 Test: TypeAlias = Literal["auto", "g", "chi-square", "permutation", "correlation", "mixed"]
 
 _SPELLINGS = {"chi2": "chi-square", "chi_square": "chi-square"}
+_SUITABLE = Remedy("use a test that suits the columns", "test", "auto")
 _OF_STATES = ("g", "chi-square", "permutation")
 _MOST_TESTS = 1_000_000
 _MOST_PERMUTATIONS = 10_000_000
@@ -216,9 +218,7 @@ def check_graph(
     """
     test = _known_test(test)
     if test == "permutation":
-        raise ModelError(
-            "A fixed number of permutations cannot outlast the correction. Use 'auto', which draws its own"
-        )
+        raise ModelError(Message("A fixed number of permutations cannot outlast the correction", _SUITABLE))
     if not isinstance(alpha, Real) or not 0 < alpha < 1:
         raise ModelError(f"alpha must lie between 0 and 1, such as 0.05, not {alpha!r}")
     graph, schema = as_structure(structure, options.get("kinds"))
@@ -251,11 +251,14 @@ class Tester:
             raise TooLarge(f"permutations may be at most {_MOST_PERMUTATIONS:,}")
         if test in _OF_STATES and (odd := [data.columns[i].name for i in data.continuous]):
             raise DataError(
-                f"The {test} test is for discrete columns, and {listing(odd)} is continuous. Leave the test to the "
-                "default, or give kinds= (--kind)"
+                Message(
+                    f"The {test} test is for discrete columns, and {listing(odd)} is continuous",
+                    _SUITABLE,
+                    as_kind("binned", *odd),
+                )
             )
         if test == "correlation" and (odd := [data.columns[i].name for i in data.discrete]):
-            raise DataError(f"Correlation is for continuous columns, unlike {listing(odd)}. Use the default test")
+            raise DataError(Message(f"Correlation is for continuous columns, unlike {listing(odd)}", _SUITABLE))
         self._grouped: tuple[list[int], Ints] = [], group_rows([], len(self._data))
 
     def run(self, x: int, y: int, given: Iterable[int] = ()) -> IndependenceTest:

@@ -16,7 +16,7 @@ from sumout.data.dataset import Dataset
 from sumout.data.scales import log_jacobian
 from sumout.engine.clg import expectation
 from sumout.engine.clg.expectation import RowTooLarge, expected_statistics
-from sumout.errors import TooLarge, listing
+from sumout.errors import Message, TooLarge, listing
 from sumout.graph.dag import Graph
 from sumout.inference.completions import Completer, cut_loose, is_opaque
 from sumout.network.base import can_compile
@@ -24,6 +24,7 @@ from sumout.network.compile import node_factors
 from sumout.network.network import Network
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node, NodeFactor
+from sumout.remedies import refitting
 from sumout.statistics.counts import distinct_rows
 
 
@@ -142,7 +143,8 @@ def within_reach(nodes: Sequence[Node]) -> Iterator[None]:
         if error.args:
             names = listing(discrete[variable] for variable in error.args)
             cause = f"{names}, whose continuous children tie together too many combinations of their states"
-        raise TooLarge(f"One row lacks {cause}. Give the continuous columns bins with kinds= (--kind)") from None
+        binning = refitting("have bins in place of the continuous columns", numeric="binned")
+        raise TooLarge(Message(f"One row lacks {cause}", binning)) from None
 
 
 def log_likelihoods(net: Network, data: Dataset) -> Floats:

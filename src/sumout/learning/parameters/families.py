@@ -13,7 +13,7 @@ from sumout.arrays import Bools, Ints
 from sumout.cluster.pieces import added
 from sumout.data.dataset import Dataset, code_type
 from sumout.data.schema import Column, Schema
-from sumout.errors import DataError, ModelError, listing
+from sumout.errors import DataError, Message, ModelError, listing
 from sumout.graph.dag import Graph
 from sumout.labels import Label
 from sumout.learning.parameters.decisions import log_options, up_to_unexplained_decisions
@@ -22,6 +22,7 @@ from sumout.network.nodes.continuous import Continuous
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.logistic import Logistic
 from sumout.network.nodes.node import Node
+from sumout.remedies import as_kind
 from sumout.statistics.bulk import by_magnitude
 from sumout.statistics.counts import count_tables
 from sumout.statistics.moments import Moments
@@ -291,7 +292,11 @@ def column_moments(data: Dataset, column: int, is_scaled: bool) -> Moments:
 def _uninformed(column: Column, parents: Sequence[Column], logistic: bool) -> Node:
     if logistic:
         if column.states is None:
-            raise ModelError(f"{column.name!r} is continuous, and a logistic node needs states; see kinds= (--kind)")
+            raise ModelError(
+                Message(
+                    f"{column.name!r} is continuous, and a logistic node needs states", as_kind("binned", column.name)
+                )
+            )
         weights: dict[Label, Any] = {parent.name: {} if parent.states else 0 for parent in parents}
         return Logistic(column.name, column.states, weights=weights, cuts=column.cuts)
     by, on = {p.name: len(p.states) for p in parents if p.states}, [p.name for p in parents if not p.states]

@@ -14,7 +14,7 @@ from sumout.cluster.pieces import Pieces
 from sumout.data.dataset import Dataset, code_type
 from sumout.data.schema import Column, Schema
 from sumout.data.source import DataOptions, DataSource, Progress
-from sumout.errors import DataError, ModelError, listing, notice
+from sumout.errors import DataError, Message, ModelError, Remedy, listing, notice
 from sumout.graph.dag import Graph
 from sumout.labels import Label, Labels
 from sumout.learning.parameters.em import FitSettings, NetworkFit, NetworkRun
@@ -30,6 +30,7 @@ Numeric: TypeAlias = Literal["auto", "continuous", "binned"]
 
 DEFAULT = FitSettings()
 _MOST_HIDDEN_STATES = 30_000
+_FROM_GRAPH = Remedy("choose them anew", "graph", python="start from net.graph")
 
 
 def fit(
@@ -94,7 +95,9 @@ def fit(
     families, unseen = net and Families(net.nodes), hidden_columns(graph, schema.columns, hidden)
     asked = {graph.nodes[graph.names.index(name, ModelError)] for name in listed(logistic)}
     if net and asked:
-        raise ModelError("A network's nodes keep their kinds. To use logistic= (--logistic), start from net.graph")
+        raise ModelError(
+            Message("A network's nodes keep their kinds", Remedy("keep them", "logistic", unset=True), _FROM_GRAPH)
+        )
     fixed = {node.name for node in net.nodes if node.is_fixed} if net else set()
     shown = [name for name in graph.nodes if name not in unseen]
     source = DataSource(data, shown, schema=schema, codes=True, optional=shown, progress=progress, **options)
@@ -145,7 +148,9 @@ def as_structure(structure: Any, kinds: object = None) -> tuple[Graph, Schema]:
     if isinstance(structure, Network):
         if kinds:
             raise ModelError(
-                "A network's variables keep their kinds. To use kinds= or numeric=, start again from net.graph"
+                Message(
+                    "A network's variables keep their kinds; only a bare graph leaves them to be chosen", _FROM_GRAPH
+                )
             )
         return structure.graph, structure.schema
     edges = isinstance(structure, Iterable) and not isinstance(structure, str | Mapping | BaseNetwork)
@@ -181,8 +186,11 @@ def _with_hidden_causes(graph: Graph, hidden: object) -> Graph:
     for name, (a, b) in zip(full.nodes[len(graph.nodes) :], graph.confounded, strict=True):
         if name not in said:
             raise ModelError(
-                f"In a network, {a!r} <-> {b!r} becomes the hidden variable {name!r}. Say how many states it has, as "
-                f"in hidden={{{name!r}: 2}} (--hidden {name}=2). To estimate an effect without it, use effect"
+                Message(
+                    f"In a network, {a!r} <-> {b!r} becomes the hidden variable {name!r}, whose states are not known",
+                    _as_hidden(name),
+                    Remedy("estimate an effect without it", "effect", python="use effect"),
+                )
             )
     return full
 
@@ -193,14 +201,22 @@ def hidden_columns(graph: Graph, known: Sequence[Column], hidden: Any) -> dict[L
         position, states = graph.names.index(given, ModelError), hidden[given] if isinstance(hidden, Mapping) else None
         name = graph.nodes[position]
         if states is None and not known:
-            raise ModelError(f"Say how many states {name!r} has, as in hidden={{{name!r}: 2}} (--hidden {name}=2)")
+            raise ModelError(Message(f"The states of the hidden variable {name!r} are not known", _as_hidden(name)))
         found[name] = known[position] if known else _hidden_column(name, states)
         asked = found[name] if states is None else _hidden_column(name, states)
         if len(asked.labels) != len(found[name].labels):
-            raise ModelError(f"{name!r} keeps the states that it has in the network; say just hidden=[{name!r}]")
+            raise ModelError(
+                Message(f"{name!r} keeps the states that it has in the network", _as_hidden(name, known=True))
+            )
     if len(found) == len(graph.nodes):
         raise ModelError("Every variable is hidden, so there is nothing to fit to")
     return found
+
+
+def _as_hidden(name: Label, known: bool = False) -> Remedy:
+    """`known` says that the variable has its states already, from a network."""
+    purpose = f"fit {name!r} as a hidden variable"
+    return Remedy(purpose, "hidden", [name]) if known else Remedy(f"{purpose} of two states", "hidden", {str(name): 2})
 
 
 def _hidden_column(name: Label, states: Any) -> Column:
@@ -224,8 +240,7 @@ def plainly_hidden(
     informed = graph.ancestors(*present) if absent and known and not unused else set()
     for name in absent:
         if name not in informed:
-            how = f"[{name!r}] (--hidden {name})" if known else f"{{{name!r}: 2}} (--hidden {name}=2)"
-            raise DataError(f"{source.roles.no_column(name)}. If it is never observed, say hidden={how}")
+            raise DataError(Message(source.roles.no_column(name), _as_hidden(name, bool(known))))
     if absent:
         notice(f"No column was given for {listing(absent)}, fitted as hidden")
     if unused:

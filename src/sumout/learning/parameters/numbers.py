@@ -12,11 +12,12 @@ from sumout.data.discretize import BINS, Histogram
 from sumout.data.pooling import predicted_outcomes, with_pools
 from sumout.data.scales import LogScale, log_scales_for
 from sumout.data.source import DataSource
-from sumout.errors import listing, notice
+from sumout.errors import Message, listing, notice
 from sumout.graph.dag import Graph
 from sumout.labels import Label
 from sumout.learning.folds import held_out_masks
 from sumout.network.nodes.continuous import log_likelihood, regressions
+from sumout.remedies import as_kind
 from sumout.statistics.logistic import fit_logistic
 from sumout.statistics.moments import Moments
 
@@ -72,14 +73,14 @@ def settle_columns(
     source.pool(outcomes)
     for column in source.columns:
         if column.cuts is not None and column.name in free:
-            cuts = listing(column.cuts)
-            notice(f"{column.name!r} has a discrete child, so it is cut into bins at {cuts}; choose with kinds=")
+            problem = f"{column.name!r} has a discrete child, so it is cut into bins at {listing(column.cuts)}"
+            notice(Message(problem, as_kind("continuous", column.name)))
         elif column.name in outcomes and column.name not in source.said("pooled"):
             notice(pooled_text(column.name, outcomes[column.name]))
 
 
 def pooled_text(name: Label, outcome: Label) -> str:
-    return f"{name!r} holds codes, which are pooled by what they say of {outcome!r}; choose with kinds="
+    return Message(f"{name!r} holds codes, which are pooled by what they say of {outcome!r}", as_kind("discrete", name))
 
 
 def scale_options(

@@ -12,7 +12,7 @@ import numpy as np
 from sumout.data.dataset import Dataset
 from sumout.data.schema import Column
 from sumout.data.source import DataOptions, DataSource, Progress
-from sumout.errors import ModelError, listing, notice
+from sumout.errors import Message, ModelError, listing, notice
 from sumout.labels import Label
 from sumout.learning.parameters.em import FitSettings, NetworkFit
 from sumout.learning.parameters.families import Families, Statistics
@@ -22,8 +22,9 @@ from sumout.learning.structure.classifiers.update import admit_approximation, up
 from sumout.network.network import Network
 from sumout.network.nodes.node import Node, Replayed, Values
 from sumout.network.provenance import Provenance
+from sumout.remedies import APPROXIMATE
 
-_NOT_KEPT = "The statistics of nodes like {} are not kept, nor are the earlier rows at hand. Use fit, with all the rows"
+_NOT_KEPT = "The statistics of nodes like {} are not kept, nor are the earlier rows at hand. Refit it to all the rows"
 _REPLAYED = 10_000
 _MOST_ERROR = 0.25  # standard errors, of any combination of a node's weights
 
@@ -91,7 +92,7 @@ def update(
     families = Families(nodes)
     if tuple(columns.values()) != schema.columns:
         if nodes is not net.nodes:
-            raise ModelError("These rows show new states, which the saved weights lack. Use fit, with all the rows")
+            raise ModelError("These rows show new states, which the saved weights lack. Refit it, with all the rows")
         families, earlier = _grown(net, earlier, columns)
     again = [recoded(rows, columns) for rows in again]
     pieces = source.pieces().map(partial(itertools.chain, again)).map(partial(padded, tuple(columns.values())))
@@ -117,8 +118,8 @@ def _anchored(net: Network, record: Provenance, approximate: bool) -> tuple[Node
     iterative, kept = [node for node in net.nodes if node.iterative], record.statistics or {}
     possible = all(node.offers("anchored") and node.name in kept for node in iterative)
     if not possible or ((record.blanks or record.hidden) and not approximate):
-        advice = ". Or say approximate=True (--approximate)" * possible
-        raise ModelError(_NOT_KEPT.format(listing(node.name for node in iterative)) + advice)
+        problem = _NOT_KEPT.format(listing(node.name for node in iterative))
+        raise ModelError(Message(problem, *([APPROXIMATE] if possible else [])))
     return tuple(n.anchored(kept[n.name].values, record.row_weight) if n.iterative else n for n in net.nodes)
 
 
@@ -142,7 +143,7 @@ def _object_to_approximation(record: Provenance) -> None:
     """A file that does not say `provisional` was written when this was the default, and goes on as it did."""
     cause = "This network's rows needed EM and are no longer at hand, so more rows cannot revise their gaps"
     if record.provisional:
-        raise ModelError(f"{cause}. Refit it: use fit, with all the rows. Or say approximate=True (--approximate)")
+        raise ModelError(Message(f"{cause}. Refit it, with all the rows", APPROXIMATE))
     notice(f"{cause}. A fit to all the rows can differ")
 
 
@@ -159,7 +160,7 @@ def _record_of(net: object) -> Provenance:
     if record is None or (record.statistics is None and not record._unsettled):
         raise ModelError(
             "This network keeps no counts to add to: only one that was fitted or learned, and if saved then as .json, "
-            "does. Use fit, with all the rows"
+            "does. Refit it, with all the rows"
         )
     return record
 
@@ -189,7 +190,7 @@ def _grown(net: Network, earlier: Statistics, columns: Mapping[Label, Column]) -
     """The nodes and their statistics, with room for the states that are new."""
     logistic = [node.name for node in net.nodes if node.iterative == "derivatives"]
     if fixed := [node.name for node in net.nodes if not node.sufficient and node.name not in logistic]:
-        raise ModelError(f"These rows show new states, which {listing(fixed)} may not allow for. Add them, and use fit")
+        raise ModelError(f"These rows show new states, which {listing(fixed)} may not allow for. Add them, and refit")
     growth = Growth(net.nodes, columns)
     nodes, statistics, families = [], [], Families.over(net.graph, columns.values(), logistic)
     for old, node, each in zip(net.nodes, families.nodes, earlier, strict=True):

@@ -15,8 +15,8 @@ from sumout.data.dataset import Dataset
 from sumout.data.pooling import predicted_outcomes
 from sumout.data.scales import LogScale
 from sumout.data.schema import MANY_STATES
-from sumout.data.source import DataOptions, DataSource, Progress, left_out_text
-from sumout.errors import DataError, ModelError, listing, notice
+from sumout.data.source import DataOptions, DataSource, Progress, report_left_out
+from sumout.errors import DataError, Message, ModelError, Remedy, listing, notice
 from sumout.graph.dag import Graph
 from sumout.labels import Label, Labels, as_label
 from sumout.learning.parameters.fit import Numeric, as_amount, as_numeric
@@ -26,6 +26,7 @@ from sumout.learning.structure.scores import as_rule, check_rule, for_search
 from sumout.learning.structure.search.families import BDEU, BIC, K2, GraphLimits, Rule
 from sumout.memory import require
 from sumout.network.network import Network
+from sumout.remedies import as_kind
 
 _PRIOR_FOR_TARGET = 10.0
 """Predictions multiply entries of several thin CPTs, and on held-out rows gain from more smoothing."""
@@ -126,8 +127,7 @@ def prepare(
     if classes and score is None:  # dozens of graphs will be searched, and BIC's are far quicker to find
         rule = rule._replace(kind=BIC)
     rule = for_search(rule, dataset, arc_cost)
-    if reasons := left_out_text(dataset.origin.left_out):
-        notice(f"Left out {reasons}")
+    report_left_out(dataset.origin.left_out)
     plan = SearchPlan(method, rule, target, variables, cut, open_, limits, seconds, seed, prior and rule.prior)
     steered = required or forbidden or tiers or any(each is not None for each in (score, prior, arc_cost, max_parents))
     if classes and method == OrderSearch() and not steered:
@@ -213,8 +213,10 @@ def _with_earlier_numbers(data: Dataset, binned: Bools, free: Bools, limits: Gra
         binned = binned | stuck & free
     for child, parent in np.argwhere(limits.required & stuck & discrete[:, None]):
         raise ModelError(
-            f"{names[parent]!r} is continuous, so it cannot be a parent of the discrete {names[child]!r}. Give it bins "
-            "with kinds= (--kind), or leave its kind open"
+            Message(
+                f"{names[parent]!r} is continuous, so it cannot be a parent of the discrete {names[child]!r}",
+                as_kind("binned", names[parent]),
+            )
         )
     if stuck.any():
         notice(
@@ -272,5 +274,6 @@ def graph_limits(data: Dataset, required: Edges, forbidden: Edges, tiers: list[l
         needed[b, a] = True
     Graph((names[a], names[b]) for b, a in np.argwhere(needed))  # refuses a cycle
     if (count := needed.sum(axis=1)).max() > most:
-        raise ModelError(f"{names[count.argmax()]!r} has {count.max()} required parents, but max_parents is {most}")
+        problem = f"{names[count.argmax()]!r} has {count.max()} required parents, but the most allowed is {most}"
+        raise ModelError(Message(problem, Remedy(f"allow {count.max()}", "max_parents", int(count.max()))))
     return GraphLimits(allowed[:p, :p] & ~needed.T, needed, most)

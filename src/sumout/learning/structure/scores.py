@@ -10,7 +10,7 @@ import numpy as np
 from sumout.arrays import Floats
 from sumout.data.dataset import Dataset, row_weight
 from sumout.data.source import DataOptions
-from sumout.errors import DataError, ModelError, listing
+from sumout.errors import DataError, Message, ModelError, Remedy, listing
 from sumout.graph.dag import Graph
 from sumout.labels import Label, Labels
 from sumout.learning.parameters.em import FitSettings
@@ -21,8 +21,11 @@ from sumout.learning.structure.search.scorer import FamilyScorer
 from sumout.network.network import Network
 from sumout.network.nodes.continuous import total_jacobian
 from sumout.network.nodes.node import Estimation
+from sumout.remedies import as_kind
 
 ScoreName = Literal["sparse", "bic", "aic", "bdeu", "k2", "bge", "log-likelihood"]
+
+_USE_BIC = Remedy("use BIC", "score", "bic")
 
 
 def score(
@@ -57,7 +60,7 @@ def score(
     logistic = any(dataset.cards[dataset.index(b)] > dataset.cards[dataset.index(a)] == 0 for a, b in graph.edges)
     if dataset.n_missing.any() or logistic:
         if rule.is_bayesian:
-            raise DataError(f"{TITLES[rule.kind]} is not defined for a table with missing values. Use BIC or AIC")
+            raise DataError(Message(f"{TITLES[rule.kind]} is not defined for a table with missing values", _USE_BIC))
         return penalised(fit_dataset(graph, dataset, FitSettings(prior=1e-9)), dataset, rule)
     value = scorer_of(dataset, rule).total(arcs_of(graph.edges, dataset.names))
     if not len(dataset.continuous) or (rule.is_bayesian and not any(column.scale for column in dataset.columns)):
@@ -85,8 +88,14 @@ def check_rule(rule: Rule, data: Dataset) -> None:
     """Refuse a score that is not defined for these columns."""
     kind, others = ("continuous", data.discrete) if rule.kind == BGE else ("discrete", data.continuous)
     if rule.is_bayesian and len(others):
-        title, odd = TITLES[rule.kind], listing(data.columns[i].name for i in others)
-        raise DataError(f"{title} is for {kind} columns, unlike {odd}. Use BIC, or change them with kinds= (--kind)")
+        title, odd = TITLES[rule.kind], [data.columns[i].name for i in others]
+        raise DataError(
+            Message(
+                f"{title} is for {kind} columns, unlike {listing(odd)}",
+                _USE_BIC,
+                *([as_kind("binned", *odd)] if kind == "discrete" else []),
+            )
+        )
 
 
 def scorer_of(data: Dataset, rule: Rule, copies: int = 1) -> FamilyScorer:

@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from sumout.errors import DataError, notice
+from sumout.errors import DataError, Message, Remedy, notice
 from sumout.tables.notation import restore
 from sumout.tables.readers.case_files import counts_named, implied_options, missing_cells
 from sumout.tables.readers.decimal_marks import may_vary
-from sumout.tables.readers.dialect import report_empty, sniff, split, squeezed
+from sumout.tables.readers.dialect import SEPARATORS, report_empty, sniff, split, squeezed
 from sumout.tables.readers.margins import SAMPLE_ROWS, Record, report_margin, table_bottom
 from sumout.tables.readers.source import LONGEST_LINE, DecodedText, Scratch
 from sumout.tables.table import TEXT, Chunk, Table, TableOptions, column_names
@@ -27,6 +27,7 @@ _BLOCK_LENGTH = 4  # million characters
 _TAIL = 1 << 16  # characters at the end of a file, among which notes are looked for
 _QUOTED = '(?:"[^"]*+")++'  # a cell, in which a quote is doubled
 _UNIT = "\x1f"  # stands in for a separator that is not ASCII, which Arrow refuses
+_PLAIN_QUOTES = Remedy("read quotes as ordinary characters", "quotes", False)
 
 
 class _StrayQuote(DataError):
@@ -218,9 +219,14 @@ class DelimitedTable(Table):
             if wrong:
                 line += block.count("\n", 0, found.start())
                 amount = "more" if re.compile(named).match(block, found.start()) else "fewer"
+                others = tuple(name for name, mark in SEPARATORS.items() if mark != self._dialect.separator)
                 raise DataError(
-                    f"In {self.title}, line {line:,} has {amount} cells than the {n} column(s): {wrong[:80]!r}. Mend "
-                    "the row or its quotes, or give separator= (--separator) or skip= (--skip)"
+                    Message(
+                        f"In {self.title}, line {line:,} has {amount} cells than the {n} column(s): {wrong[:80]!r}. "
+                        "Mend the row or its quotes",
+                        Remedy("part the cells by another mark", "separator", choices=others),
+                        Remedy("start the table further down", "skip"),
+                    )
                 )
             if run:
                 yield run
@@ -255,10 +261,7 @@ def _tidied(blocks: Iterable[str], separator: str, title: str, line: int, uncert
 
     def stray(text: str, at: int, fault: str) -> _StrayQuote:
         number, shown = line + text.count("\n", 0, at), text[at : at + 60].partition("\n")[0]
-        return _StrayQuote(
-            f"In {title}, line {number:,} has a quote that {fault}: {shown!r}. Mend it or, if quotes are ordinary "
-            "characters in this file, say quotes=False (--no-quotes)"
-        )
+        return _StrayQuote(Message(f"In {title}, line {number:,} has a quote that {fault}: {shown!r}", _PLAIN_QUOTES))
 
     def unpadded(cell: re.Match[str]) -> str:
         nonlocal unclosed
@@ -270,8 +273,12 @@ def _tidied(blocks: Iterable[str], separator: str, title: str, line: int, uncert
         if uncertain and "\n" in cell[1] and separator in cell[1]:
             number = line + cell.string.count("\n", 0, cell.start())
             raise DataError(
-                f"In {title}, a quote in line {number:,} may open a cell of several lines, or be an ordinary "
-                "character; say quotes=True (--quotes) or quotes=False (--no-quotes)"
+                Message(
+                    f"In {title}, a quote in line {number:,} may open a cell of several lines, or be an ordinary "
+                    "character",
+                    Remedy("let quotes enclose cells", "quotes", True),
+                    _PLAIN_QUOTES,
+                )
             )
         return cell[1] + cell[2]
 

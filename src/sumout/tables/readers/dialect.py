@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from sumout.errors import DataError, listing, notice
+from sumout.errors import DataError, Message, Remedy, listing, notice
 from sumout.tables.markers import is_marker
 from sumout.tables.notation import Notation
 from sumout.tables.readers.margins import (
@@ -23,9 +23,10 @@ from sumout.tables.readers.margins import (
 from sumout.tables.table import TableOptions
 
 _SEPARATORS = "\t;|,"  # on a tie the earliest wins, since commas are the likeliest to stand inside cells
-_NAMED_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\x02"}
+SEPARATORS = {";": ";", ",": ",", "tab": "\t", "|": "|", "space": " ", "none": "\x02"}
+_NAMED_SEPARATORS = SEPARATORS | {"\\t": "\t"}
 _SURPLUS_SPACES = re.compile(r'("[^"\n]*+")|(?<![^ \n]) ++| ++$', re.MULTILINE)
-_ONE_COLUMN = 'separator="none" (--separator none)'
+_ONE_COLUMN = Remedy("read it as one column", "separator", "none")
 
 
 class Dialect(NamedTuple):
@@ -96,7 +97,7 @@ def squeezed(text: str) -> str:
 def report_empty(count: int, title: str) -> None:
     """Empty rows between others may have been meant as cases with nothing observed."""
     if count:
-        notice(f"Left out {count:,} empty row(s) of {title}; keep_empty=True (--keep-empty) keeps them as cases")
+        notice(Message(f"Left out {count:,} empty row(s) of {title}", Remedy("keep them as cases", "keep_empty", True)))
 
 
 def _separator(sample: str, title: str, options: TableOptions) -> str:
@@ -124,8 +125,11 @@ def _separator(sample: str, title: str, options: TableOptions) -> str:
         return " "
     if headed and not titled and evenness > 0.95 and widths[0] == 1:
         raise DataError(
-            f"{title} may have the columns {listing(rows[0].cells, 4)}, parted by spaces, or be one column; say "
-            f'separator="space" (--separator space) or {_ONE_COLUMN}'
+            Message(
+                f"{title} may have the columns {listing(rows[0].cells, 4)}, parted by spaces, or be one column",
+                Remedy("part the cells at spaces", "separator", "space"),
+                _ONE_COLUMN,
+            )
         )
     return best
 
@@ -176,9 +180,12 @@ def _with_whole_header(
     listed = f"{separator} " in lines[rows[0].start] or all(len(set(cells)) == len(cells) for _, cells in columns)
     if is_case or (listed if len(above.cells) == 1 else len(above.cells) == width - 1):
         raise DataError(
-            f"In {title}, {lines[above.start][:60]!r} has fewer cells than the rows below it. If it is a title, say "
-            f"skip={rows[0].start} (--skip), and header=False (--no-header) if no names follow it; if it heads the "
-            f"only column, say {_ONE_COLUMN}"
+            Message(
+                f"In {title}, {lines[above.start][:60]!r} has fewer cells than the rows below it",
+                Remedy("take it as a title, with the columns' names below it", "skip", rows[0].start),
+                Remedy("take it as a title, with only cases below it", "header", False),
+                _ONE_COLUMN._replace(purpose="take it as the name of the only column"),
+            )
         )
     return records
 

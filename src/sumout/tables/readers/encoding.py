@@ -6,7 +6,8 @@ from functools import partial
 from itertools import filterfalse, islice
 from typing import IO
 
-from sumout.errors import notice
+from sumout.errors import Message, notice
+from sumout.remedies import OTHER_ENCODING
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _WINDOWS = (*range(1250, 1257), 874, 932, 949, 950)
@@ -32,8 +33,11 @@ def encoding_of(file: IO[bytes] | io.BufferedIOBase) -> str:
     if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
         return "utf-8"  # with a stray byte, which is then an error, where a code page would garble every other accent
     notice(
-        f"The file is not Unicode, and is read as {encoding.replace('cp125', 'Windows-125')}. If its letters look "
-        "wrong, save it as UTF-8 or name its encoding= (--encoding)"
+        Message(
+            f"The file is not Unicode, and is read as {encoding.replace('cp125', 'Windows-125')}. If its letters look "
+            "wrong, save it as UTF-8",
+            OTHER_ENCODING._replace(choices=tuple(page for page in _CODE_PAGES if page != encoding)),
+        )
     )
     return encoding
 

@@ -11,8 +11,9 @@ from urllib.parse import unquote
 
 import pyarrow as pa
 
-from sumout.errors import DataError, listing
+from sumout.errors import DataError, Message, listing
 from sumout.labels import Labels
+from sumout.remedies import NO_HEADER
 from sumout.tables.notation import Notation
 from sumout.tables.readers.source import LONGEST_LINE
 from sumout.tables.readers.versioned import current_files
@@ -176,8 +177,11 @@ def _order(first: Table, part: Table) -> list[int]:
         extra = [part.names[at] for at in sorted(set(range(len(names))) - set(order))]
         if lacking or extra or len(order) != len(names):
             raise DataError(
-                f"{first.title} and {part.title} do not have the same columns: {listing(lacking + extra)} is in only "
-                "one. Pick the files with a glob, as '*.csv', or if they have no header, say header=False (--no-header)"
+                Message(
+                    f"{first.title} and {part.title} do not have the same columns: {listing(lacking + extra)} is in "
+                    "only one. Pick the files with a glob, as '*.csv'",
+                    NO_HEADER,
+                )
             )
     return order
 

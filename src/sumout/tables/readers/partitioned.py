@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from sumout.cluster.workers import Cluster, Partitions, empty_frame, lazy_answers, lazy_frame
-from sumout.errors import DataError
+from sumout.errors import DataError, Message, Remedy
 from sumout.tables.frames import PandasTable
 from sumout.tables.readers.folder import JoinedTable
 from sumout.tables.readers.parquet import ParquetTable
@@ -30,8 +30,11 @@ class PartitionedTable(Table):
 
     def chunks(self, positions: Sequence[int], size: int) -> Iterator[Chunk]:
         raise DataError(
-            "This needs all the rows in one place, and they are on a cluster. Leave out scheduler= (--scheduler), or "
-            "call a Dask frame's compute()"
+            Message(
+                "This needs all the rows in one place, and they are on a cluster",
+                Remedy("read a file here", "scheduler", unset=True),
+                Remedy("gather a Dask frame", "compute", python="call its compute()"),
+            )
         )
 
     @cached_property

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sumout.errors import DataError, listing
+from sumout.errors import DataError, Message, Remedy, listing
 from sumout.files import PathLike
 from sumout.memory import require
 from sumout.tables.frames import SPELLINGS, Spelling, Spellings, is_frame_of, wrap
@@ -162,12 +162,15 @@ def _check(options: TableOptions) -> None:
 def _allow(options: TableOptions, title: str, kind: str, *allowed: str) -> None:
     allowed += _FOR_ANY_TABLE
     if given := [name for name, value in options.items() if value is not None and name not in allowed]:
-        raise DataError(f"{listing(given)} does not apply to {title}, which is {kind}; leave it out")
+        settings = listing(name.replace("_", " ") for name in given)
+        remedies = (Remedy("read it as it is", name, unset=True) for name in given)
+        raise DataError(Message(f"{settings} does not apply to {title}, which is {kind}", *remedies))
 
 
 def whole_frame(table: Table) -> "pd.DataFrame":
     """All the rows as a pandas frame, which remembers how the file spelt the cells that were typed."""
-    require(16 * table.expected_rows() * len(table.names), f"Reading {table.title}", "Pass its path to stream it.")
+    streaming = Remedy("stream it", "open_table", python="pass its path, or what open_table gives")
+    require(16 * table.expected_rows() * len(table.names), f"Reading {table.title}", streaming)
     typed, positions = table.typed(), range(len(table.names))
     chunks = [chunk.columns for chunk in table.chunks(positions, _CHUNK_ROWS)]
     kinds = [TEXT] * len(positions) if table.schema is None else table.schema.types

@@ -18,11 +18,13 @@ from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile
 
-from sumout.errors import DataError, TooLarge
+from sumout.errors import DataError, Message, TooLarge
 from sumout.file_kinds import START, FileKind, kind_of
+from sumout.remedies import OTHER_ENCODING
 from sumout.tables.readers.encoding import encoding_of
 
 LONGEST_LINE = 2_000_000
+_IF_NO_TEXT = "If the file is not text, save it as CSV, Parquet or .xlsx"
 _MOST_EXPANSION = 500
 """How many times its own size a packed file may unpack to, once that is past `FREE_BYTES`."""
 
@@ -205,8 +207,7 @@ class DecodedText:
                     line += block.count("\n")
         except (UnicodeError, LookupError) as error:
             raise DataError(
-                f"{self.title} cannot be read as text ({error}). If it is text, name its encoding= (--encoding), such "
-                "as utf-8; if not, save it as CSV, Parquet or .xlsx"
+                Message(f"{self.title} cannot be read as text ({error}). {_IF_NO_TEXT}", OTHER_ENCODING)
             ) from None
 
     def lines(self) -> Iterator[tuple[int, str]]:
@@ -219,9 +220,11 @@ class DecodedText:
         if (fault := block.find("\0")) >= 0:
             line += block.count("\n", 0, fault)
             raise DataError(
-                f"In {self.title}, line {line:,} holds NUL characters or bytes that are not {self.encoding}. Mend "
-                "the line, or name the file's encoding= (--encoding), such as cp1252; if it is not text, save it as "
-                "CSV, Parquet or .xlsx"
+                Message(
+                    f"In {self.title}, line {line:,} holds NUL characters or bytes that are not {self.encoding}. "
+                    f"Mend the line. {_IF_NO_TEXT}",
+                    OTHER_ENCODING,
+                )
             )
         if len(rest) == LONGEST_LINE:
             raise TooLarge(f"{self.title} has a line of over {LONGEST_LINE:,} characters, which is the limit")

@@ -17,8 +17,9 @@ import pyarrow.compute as pc
 
 from sumout.arguments import listed
 from sumout.cluster.pieces import Pieces
-from sumout.errors import DataError, listing
+from sumout.errors import DataError, Message, Remedy, listing, prefixed
 from sumout.labels import Labels
+from sumout.remedies import NO_HEADER, as_missing, as_text
 from sumout.tables.markers import is_marker
 from sumout.tables.notation import MISSING_MARKS, Notation, is_missing_text
 from sumout.tables.readers.decimal_marks import column_notations
@@ -31,7 +32,6 @@ _FEW = 20
 _STRAYS = 3
 _SURVEY_ROWS = 1 << 16
 _LONG_NAME = 60
-_NO_HEADER = "if the file has no header, say header=False (--no-header)"
 
 
 class TypedTable(View):
@@ -44,7 +44,7 @@ class TypedTable(View):
         self._types = dict.fromkeys(self.textual, TEXT)
         if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
             raise DataError(
-                f"More than one column of {self.title} is named {listing(repeated)}. Rename them or, {_NO_HEADER}"
+                Message(f"More than one column of {self.title} is named {listing(repeated)}. Rename them", NO_HEADER)
             )
         if numbers := [name for name in self.names if is_number(str(name))]:
             self._question_header(f"holds numbers ({listing(numbers, 4)})")
@@ -106,7 +106,11 @@ class TypedTable(View):
     def _question_header(self, cause: str) -> None:
         if not self.header_known:
             raise DataError(
-                f"The first row of {self.title} {cause}. If it holds names, say header=True (--header); {_NO_HEADER}"
+                Message(
+                    f"The first row of {self.title} {cause}",
+                    Remedy("read it as the columns' names", "header", True),
+                    NO_HEADER,
+                )
             )
 
 
@@ -172,7 +176,7 @@ class _Survey:
             try:
                 self._notation.number(text)
             except DataError as error:
-                self._ambiguous = f"{place(text)}: {error}"
+                self._ambiguous = prefixed(f"{place(text)}: ", error)
 
     def verdict(self) -> Any:
         """The column's Arrow type."""
@@ -182,8 +186,7 @@ class _Survey:
             if stray and not any(word.lstrip("+-").startswith("0") for word in self._words):
                 word, place = next(iter(self._words.items()))
                 raise DataError(
-                    f"{place}: {word!r} stands among numbers. Mend it, list it in missing= "
-                    "(--missing), or name the column in text= (--text)"
+                    Message(f"{place}: {word!r} stands among numbers", as_missing(*self._words), as_text(self.name))
                 )
             return TEXT
         # 1.1 beside 1.10 are versions, and a very long number is a code: as numbers they would lose something.
@@ -239,8 +242,11 @@ class StatedTable(View):
     def _refuse_totals(self, rows: int, totals: int, last: tuple[int, str] | None) -> None:
         if last and rows > 2 and totals == 1:
             raise DataError(
-                f"{self.place(last[0], 0)}: {last[1]!r} looks like a row of totals, but the rows above do not add up "
-                "to it. Remove it or, if it is a case, name the column in text= (--text)"
+                Message(
+                    f"{self.place(last[0], 0)}: {last[1]!r} looks like a row of totals, but the rows above do not add "
+                    "up to it. If it is one, remove it",
+                    as_text(self.names[0])._replace(purpose="keep it as a case"),
+                )
             )
 
     def changed(self, position: int, start: int, cells: Cells) -> Cells:

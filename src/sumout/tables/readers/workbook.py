@@ -15,7 +15,7 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import python_calamine as calamine
 
-from sumout.errors import DataError, SumoutError, TooLarge, listing, notice
+from sumout.errors import DataError, Message, Remedy, SumoutError, TooLarge, listing, notice
 from sumout.labels import Labels
 from sumout.memory import require
 from sumout.tables.notation import MISSING_MARKS, Notation, number_text
@@ -155,18 +155,29 @@ def _chosen(
             {str(number): name for number, name in enumerate(visible, 1)},
         )
         numbered = None if names.fits(str(wanted)) else by_number.get(str(wanted))
+        if not numbered and len(names.fits(str(wanted))) != 1:
+            raise DataError(Message(names.mismatch(str(wanted)), _choice_of(visible)))
         name = numbered or str(names.match(str(wanted), DataError))
         return name, measure(name)
     extents = {name: measure(name) for name, shown in visible.items() if shown}
     filled = [name for name, extent in extents.items() if extent.height]
     tables = [name for name in filled if len(extents[name].columns) > 1 or extents[name].height > _NOTE_ROWS] or filled
     if len(tables) > 1:
-        raise DataError(f"{title} has the sheets {listing(filled)}; name one with sheet= (--sheet)")
+        raise DataError(Message(f"{title} has the sheets {listing(filled)}", _choice_of(filled)))
     if not tables:
         raise DataError(f"{title} holds no table: its sheets are empty or hidden")
     if len(filled) > 1:
-        notice(f"Read the sheet {tables[0]!r} of {title}, since the others hold only notes")
+        notice(
+            Message(
+                f"Read the sheet {tables[0]!r} of {title}, since the others hold only notes",
+                _choice_of(name for name in filled if name != tables[0])._replace(purpose="read another"),
+            )
+        )
     return tables[0], extents[tables[0]]
+
+
+def _choice_of(sheets: Iterable[str]) -> Remedy:
+    return Remedy("choose a sheet", "sheet", choices=tuple(sheets))
 
 
 def _extent(archive: ZipFile, part: str) -> _Extent:

@@ -76,7 +76,7 @@ def write_answers(
         write_batches(batches(table), destination)
         return
     if not isinstance(destination, str | os.PathLike):
-        raise DataError("The workers of a cluster cannot print their rows; name a .parquet or .csv to write (-o)")
+        raise DataError("The workers of a cluster cannot print their rows; name a .parquet or .csv to write")
     ending = _ending(destination)
     pieces: Any = table.pieces(range(len(table.names)))
     with _replacing_folder(destination) as (folder, whole):

@@ -7,7 +7,7 @@ import numpy as np
 
 from sumout.data.dataset import Dataset
 from sumout.data.schema import Schema
-from sumout.errors import DataError, ModelError, listing, notice
+from sumout.errors import DataError, Message, ModelError, listing, notice
 from sumout.labels import Label
 from sumout.learning.parameters.families import check_sizes
 from sumout.learning.parameters.growth import Growth
@@ -15,14 +15,18 @@ from sumout.learning.structure.classifiers.additive_update import updated_additi
 from sumout.learning.structure.classifiers.discriminant import updated_discriminant
 from sumout.network.classifiers.additive import AdditiveForm
 from sumout.network.network import Network
+from sumout.remedies import APPROXIMATE
 
 
 def admit_approximation(strayed: Sequence[Label]) -> None:
     """Refuse if the regression of any variable may have `strayed` from a refit."""
     if strayed:
         raise ModelError(
-            "The earlier rows are no longer at hand, and what was kept of them is too little to revise the regression "
-            f"of {listing(strayed)} so far. Refit it, with all the rows. Or say approximate=True (--approximate)"
+            Message(
+                "The earlier rows are no longer at hand, and what was kept of them is too little to revise the "
+                f"regression of {listing(strayed)} so far. Refit it, with all the rows",
+                APPROXIMATE,
+            )
         )
     notice("A regression goes on from a normal approximation to its earlier rows, within a standard error of a refit")
 

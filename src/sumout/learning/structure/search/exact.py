@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sumout.arrays import Bools, Floats, Ints
-from sumout.errors import TooLarge
+from sumout.errors import Message, Remedy, TooLarge
 from sumout.learning.structure.search.families import (
     AIC,
     BIC,
@@ -28,9 +28,11 @@ _BATCH, _COUNTED = 1 << 15, 1 << 11
 def search_exactly(scorer: FamilyScorer, limits: GraphLimits) -> Arcs:
     """Sets of variables are bit masks. Out of time, this gives the best graph of the families scored so far."""
     p = len(scorer.cards)
-    advice = "Leave the method to the default, or use fewer columns"
+    advice = Message("Use fewer columns", Remedy("use the usual search", "method", unset=True))
     if p > MOST_VARIABLES:
-        raise TooLarge(f"The exact search takes at most {MOST_VARIABLES} variables, and there are {p:,}. {advice}")
+        raise TooLarge(
+            Message(f"The exact search takes at most {MOST_VARIABLES} variables, and there are {p:,}", advice)
+        )
     require((4.0 * p + 48) * 2**p, f"The exact search of {p} variables", advice)
     best = _best_parents(scorer, limits)
     total, last = np.full(1 << p, -np.inf), np.zeros(1 << p, np.int8)

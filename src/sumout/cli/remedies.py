@@ -1,0 +1,75 @@
+"""The remedies of errors and notices in the shell's words: the flags that the running command has."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+import typer
+
+from sumout import Message, Remedy
+
+_METHODS = {"sampling": ("samples", 100_000), "local": ("local", True), "particles": ("particles", 100_000)}
+"""The option and value that stand for each method."""
+
+_OTHER_NAMES = {"predict": "target", "method": "samples"}
+"""The option to use where a command has none of the library's name."""
+
+_running: typer.Context | None = None
+
+
+def word_for(context: typer.Context | None) -> None:
+    """Set the command that is running. Its notices may come from any thread."""
+    global _running
+    _running = context
+
+
+def worded(cause: object) -> str:
+    """The text of an error or a notice, without the remedies that the running command cannot apply."""
+    message = Message(str(cause))
+    advice = ((remedy.purpose, _advice(remedy, _running)) for remedy in message.remedies if _running)
+    return Message(message.problem, *(f"To {purpose}, {how}" for purpose, how in advice if how))
+
+
+def _advice(remedy: Remedy, context: Any) -> str | None:
+    option, value = remedy.option, remedy.value
+    if option == "hours":
+        return f"start with {context.command_path.replace('sumout', 'sumout --hours N', 1)}"
+    if option == "effect":
+        return "run sumout effect"
+    if option == "fit":
+        from sumout.cli.commands.learning import app
+
+        learn = typer.main.get_group(app).commands["learn"]
+        settings = (_typed(_parameter(learn, name), setting) for name, setting in value.items())
+        return f"run sumout learn or fit with {' '.join(settings)}"
+    if option == "method" and value in _METHODS:
+        option, value = _METHODS[value]
+    if not (parameter := _parameter(context.command, option) or _parameter(context.command, _OTHER_NAMES.get(option))):
+        return None
+    if remedy.unset:
+        return f"leave out {'/'.join([parameter.opts[0], *parameter.secondary_opts])}"
+    if value is None:
+        return f"give {parameter.opts[0]}" + (f", such as {_word(remedy.choices[0])}" if remedy.choices else "")
+    return f"add {_typed(parameter, value)}"
+
+
+def _parameter(command: Any, option: str | None) -> Any:
+    flag = f"--{option}".replace("_", "-")
+    flagged = (each for each in command.params if each.param_type_name == "option")
+    return next((each for each in flagged if each.name == option or flag in each.opts), None)
+
+
+def _typed(parameter: Any, value: Any) -> str:
+    """What gives a parameter this value, as it is typed."""
+    if parameter.is_flag:
+        return str((parameter.opts if value else parameter.secondary_opts)[0])
+    if isinstance(value, Mapping):
+        value = [f"{name}={item}" for name, item in value.items()]
+    items = (value or [""]) if isinstance(value, list) else [value]
+    return " ".join(f"{parameter.opts[0]} {_word(item)}" for item in items)
+
+
+def _word(value: object) -> str:
+    """Quoted for the shell, and so that a last mark does not pass for the sentence's own."""
+    word = shlex.quote(str(value))
+    return word if word[-1].isalnum() or word.endswith("'") else f"'{word}'"
