@@ -10,11 +10,10 @@ import signal
 import tempfile
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 from anyio import to_thread
 from fastapi import APIRouter, Depends, Request
@@ -24,57 +23,16 @@ from starlette.responses import FileResponse
 import sumout
 from sumout import Network, SumoutError
 from sumout.web import limits
-from sumout.web.bodies import Body
 from sumout.web.documents import Document, Documents
 from sumout.web.files import RAW_BODY, Upload, attachment, received
 from sumout.web.models import Open
 from sumout.web.problems import Refusal, Shelf, noticed
+from sumout.web.tables import Uploads, Work
+from sumout.web.tasks import Task
 
 router = APIRouter(prefix="/api", tags=["tables"])
 
 _REPORT_EVERY = 0.1  # seconds
-Progress: TypeAlias = Callable[[str, int, int | None], None]
-
-
-class LearnTask(Body):
-    """Structure and parameter learning: a new model from the table alone."""
-
-    task: Literal["learn"]
-    table: str
-    target: str | None = Field(None, description="Choose the bins and arcs to predict this column.")
-    numeric: Literal["auto", "continuous", "binned"] = "auto"
-    ignore: list[str] = Field([], description="Columns to leave out.")
-
-    def run(self, data: Path, net: None, answers: Path, progress: Progress) -> Network:
-        return sumout.learn(data, target=self.target, numeric=self.numeric, ignore=self.ignore, progress=progress)
-
-
-class FitTask(Body):
-    """Parameter learning: a new model with the graph of an open one."""
-
-    task: Literal["fit"]
-    table: str
-    model: str
-
-    def run(self, data: Path, net: Network, answers: Path, progress: Progress) -> Network:
-        return sumout.fit(net, data, progress=progress)
-
-
-class ScoreTask(Body):
-    """The table with each row's beliefs about the targets, whose own columns are not used as evidence."""
-
-    task: Literal["score"]
-    table: str
-    model: str
-    targets: list[str] = Field(min_length=1)
-    unknown: Literal["error", "skip"] = Field("error", description="Stop at a value that is no state, or skip it.")
-
-    def run(self, data: Path, net: Network, answers: Path, progress: Progress) -> None:
-        rows = net.given_rows(data, unknown=self.unknown)
-        rows.write_predictions(answers, *self.targets, progress=lambda done, total: progress("Scoring", done, total))
-
-
-Task: TypeAlias = Annotated[LearnTask | FitTask | ScoreTask, Field(discriminator="task")]
 
 
 class JobView(BaseModel):
@@ -90,7 +48,7 @@ class JobView(BaseModel):
 
 class Job:
     def __init__(self, task: Task, table: Upload, documents: Documents) -> None:
-        net = None if isinstance(task, LearnTask) else documents[task.model].history.current.for_saving()
+        net = None if task.model is None else documents[task.model].history.current.for_saving()
         self.view, self.table = JobView(id=secrets.token_hex(8)), table
         self._documents, self._lock = documents, threading.Lock()
         self._folder = tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True)
@@ -123,7 +81,7 @@ class Job:
     def _take(self, learned: Network | None = None, **fields: Any) -> None:
         if learned is not None:
             try:
-                document = Document(self.table.name.split(".")[0], learned, notices=fields["notices"], kept=False)
+                document = Document(self.table.stem, learned, notices=fields["notices"], kept=False)
                 fields["model"] = self._documents.add(document).id
             except SumoutError as error:
                 fields.update(status="failed", message=str(error))
@@ -149,7 +107,7 @@ def _work(reports: Connection, task: Task, data: Path, name: str, net: Any, answ
 
     try:
         with noticed(data, name) as notices:
-            learned = task.run(data, net, answers, progress)
+            learned = task.run(Work(sumout.open_table(data, **task.reading()), net, answers.parent, progress))
         reports.send({"status": "done", "learned": learned, "notices": notices})
     except SumoutError as error:
         reports.send({"status": "failed", "message": str(error)})
@@ -159,13 +117,7 @@ class Workshop:
     """The latest few tables and jobs, by identifiers that cannot be guessed."""
 
     def __init__(self) -> None:
-        self.tables, self.jobs, self._starting = Shelf[Upload]("table"), Shelf[Job]("job"), threading.Lock()
-
-    def keep(self, table: Upload) -> str:
-        self.tables[id := secrets.token_hex(8)] = table
-        for old in list(self.tables)[: -limits.KEPT]:
-            del self.tables[old]
-        return id
+        self.tables, self.jobs, self._starting = Uploads(), Shelf[Job]("job"), threading.Lock()
 
     def start(self, task: Task, documents: Documents) -> Job:
         with self._starting:
@@ -208,7 +160,7 @@ async def upload_table(shop: Shop, request: Request, name: str = "table") -> Tab
             return list(map(str, sumout.open_table(upload.path).names))
 
     names = await to_thread.run_sync(columns)
-    return TableView(id=shop.keep(upload), name=upload.name, columns=names)
+    return TableView(id=shop.tables.keep(upload), name=upload.name, columns=names)
 
 
 @router.post("/jobs")
@@ -233,5 +185,5 @@ def download_answers(shop: Shop, job: str) -> FileResponse:
     found = shop.jobs[job]
     if found.view.status != "done" or not found.answers.exists():
         raise Refusal(409, "Conflict", "This job has no answers to download")
-    name = f"{found.table.name.split('.')[0]}-scored.csv"
+    name = f"{found.table.stem}-scored.csv"
     return FileResponse(found.answers, media_type="text/csv", headers=attachment(name))

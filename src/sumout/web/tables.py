@@ -1,0 +1,114 @@
+"""Uploaded tables, and what every use of one has in common: how the table is to be read."""
+
+import secrets
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+from weakref import WeakValueDictionary
+
+from fastapi import Depends, Request
+from pydantic import Field
+
+import sumout
+from sumout import DynamicNetwork, Network, Table, TableOptions
+from sumout.web import limits
+from sumout.web.bodies import Body
+from sumout.web.files import Upload
+from sumout.web.problems import Refusal, noticed
+
+Progress: TypeAlias = Callable[[str, int, int | None], None]
+Kind: TypeAlias = Literal["discrete", "continuous", "log", "binned", "pooled", "date"] | list[float]
+
+
+class Work(NamedTuple):
+    """What a task is given in its job's process."""
+
+    data: Table
+    net: Any
+    """The task's model, if it has one."""
+    folder: Path
+    """A file that is left here is the job's answers."""
+    progress: Progress
+
+    @property
+    def answers(self) -> Path:
+        return self.folder / "answers.csv"
+
+
+class TableTask(Body):
+    """A use of a table. The options are those of the library's calls, and each may be left out."""
+
+    task: str
+    table: str
+    model: str | None = None
+
+    separator: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    skip: int | None = Field(None, ge=0)
+    quotes: bool | None = None
+    keep_empty: bool | None = None
+    sheet: str | int | None = None
+    missing: list[str] | None = None
+    text: list[str] | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
+
+    ignore: list[str] = Field([], description="Columns to leave out.")
+    kinds: dict[str, Kind] = {}
+    case: Literal["merge", "keep"] | None = None
+    weights: str | None = None
+    unknown: Literal["error", "skip"] = Field("error", description="Stop at a value that is no state, or skip it.")
+
+    def options(self, *names: str) -> dict[str, Any]:
+        """Those of these fields that are not at their defaults, as keywords."""
+        return self.model_dump(include=set(names), exclude_defaults=True)
+
+    def reading(self) -> dict[str, Any]:
+        """The keywords of `open_table`."""
+        return self.options(*TableOptions.__annotations__)
+
+    def reserved(self) -> dict[Any, str]:
+        """The columns that are no variables, since the task has another use for each."""
+        return {}
+
+    def run(self, work: Work) -> Network | DynamicNetwork | None:
+        """Do the task, and give the model that it makes, if any."""
+        raise NotImplementedError
+
+
+class Uploads:
+    """The latest few tables, and any that a job still needs, by identifiers that cannot be guessed."""
+
+    def __init__(self) -> None:
+        self._latest = deque[Upload](maxlen=limits.KEPT)
+        self._by_id = WeakValueDictionary[str, Upload]()
+
+    def __getitem__(self, id: str) -> Upload:
+        if (upload := self._by_id.get(id)) is None:
+            raise Refusal(404, "NotFound", "The server no longer has this table. Choose its file again")
+        return upload
+
+    def keep(self, upload: Upload) -> str:
+        self._by_id[id := secrets.token_hex(8)] = upload
+        self._latest.append(upload)
+        return id
+
+    def clear(self) -> None:
+        self._latest.clear()
+
+    @contextmanager
+    def opened(self, task: TableTask) -> Iterator[Table]:
+        """The task's table, read as it says. Errors inside the block call the file by the user's name for it."""
+        upload = self[task.table]
+        with noticed(upload.path, upload.name):
+            yield sumout.open_table(upload.path, **task.reading())
+
+
+async def _uploads(request: Request) -> Any:
+    return request.app.state.workshop.tables
+
+
+Tables = Annotated[Uploads, Depends(_uploads)]
