@@ -3,11 +3,14 @@
 import itertools
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from sumout import DynamicNetwork, Label, ModelError, Network, TooLarge
 from sumout.web import boxes, limits
+from sumout.web.positions import FileFrame, shifted_onto_canvas, squeezed_onto_canvas
+
+_FARTHEST = 1e12  # a position beyond this is damage, and would overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,29 +18,63 @@ class Revision:
     net: Network
     places: boxes.Places
     """The centre of each card. Keeping them beside the network lets a drag keep the network's plans."""
-    moved: frozenset[Label] = frozenset()
-    """The nodes that the user has placed, whose positions replace those that the file had."""
+    moved: boxes.Places = field(default_factory=dict)
+    """For each node that the user has placed, its position in the coordinates of the model's file."""
+    as_shown: bool = False
+    """Whether the whole arrangement is the user's, so that each node's position is its card's place."""
 
     @classmethod
     def first(cls, net: Network) -> Self:
         require_room(len(net.all_nodes))
         texts = [(node.name, node.title, node.description, *node.states) for node in net.all_nodes]
-        if re.search("[\ud800-\udfff]", "".join(map(str, itertools.chain((net.title, net.description), *texts)))):
+        if re.search(
+            "[\ud800-\udfff]", "".join(map(str, itertools.chain((net.title, net.description), net.scenarios, *texts)))
+        ):
             raise ModelError("A label or description in this model holds half a character, which cannot be shown")
-        return cls(net, boxes.arranged(net, {node.name: node.position for node in net.all_nodes}))
+        return cls(net, boxes.as_stored(net, _stored(net)))
 
-    def followed_by(self, net: Network, places: boxes.Places, moved: Collection[Label]) -> Self:
-        """The revision that an edit leads to."""
-        return replace(self, net=net, places=places, moved=frozenset(moved))
+    def followed_by(self, net: Network, places: boxes.Places, placed: Collection[Label]) -> Self:
+        """The revision that an edit leads to, in which the user has `placed` some cards."""
+        before = _stored(self.net) | dict(self.moved)
+        has_frame = boxes.is_arrangement(before, len(self.places))
+        # Alone in a file without an arrangement, a node's position would not bring the page back as it was left.
+        arranges = any(name in self.places for name in placed) or 2 * (len(before) + len(placed)) >= len(places)
+        if self.as_shown or len(placed) == len(places) or (placed and arranges and not has_frame):
+            return replace(self, net=net, places=places, moved=places, as_shown=True)
+        vacated = {self.places[name]: at for name, at in self.moved.items() if name not in places}  # by renaming
+        moved = {name: vacated[places[name]] for name in places.keys() - self.places.keys() if places[name] in vacated}
+        moved |= {name: at for name, at in self.moved.items() if name in places}
+        if placed and has_frame:
+            now = {**self.places, **{name: at for name, at in places.items() if name not in placed}}
+            frame = FileFrame([(now[name], at) for name, at in before.items()])
+            moved |= {name: frame.position(places[name]) for name in placed}
+        else:
+            moved |= {name: places[name] for name in placed}
+        return replace(self, net=net, places=places, moved=moved)
+
+    def on_canvas(self) -> Self:
+        """For another tool, whose canvas ends at the origin."""
+        if not self.moved:
+            return self
+        if len(self.moved) == len(self.places):
+            return replace(self, moved=shifted_onto_canvas(self.moved))
+        fixed = [at for name, at in _stored(self.net).items() if name not in self.moved]
+        return replace(self, moved=squeezed_onto_canvas(self.moved, fixed))
 
     def for_saving(self) -> Network | DynamicNetwork:
         return self.placed()
 
     def placed(self) -> Network:
         """The network that is drawn, with the positions that its file is to hold."""
-        placed = [self.net[name].with_notes(position=self.places[name]) for name in self.moved]
+        if not self.moved:
+            return self.net
+        placed = [self.net[name].with_notes(position=at) for name, at in self.moved.items()]
         nodes = {node.name: node for node in (*self.net.all_nodes, *placed)}.values()
-        return Network(nodes, title=self.net.title, description=self.net.description, provenance=self.net.provenance)
+        return Network(nodes, **self.net.notes, provenance=self.net.provenance)
+
+
+def _stored(net: Network) -> dict[Label, boxes.Point]:
+    return {node.name: at for node in net.all_nodes if (at := node.position) and max(map(abs, at)) < _FARTHEST}
 
 
 def require_room(n_variables: int) -> None:
