@@ -240,9 +240,7 @@ class Network(BaseNetwork):
             if not self._scenarios:
                 raise EvidenceError(f"The network has no scenarios, so none is named {scenario!r}")
             scenario = self._scenarios[str(Labels(self._scenarios, "scenario", "the network").match(scenario))]
-        scenario.require_apart(self)
-        net = self.do(scenario.do, assume_causal=assume_causal) if scenario.do else self
-        return net.given(dict(scenario.evidence), method=method)
+        return scenario.intervened(self, assume_causal=assume_causal).given(dict(scenario.evidence), method=method)
 
     def with_parameters(self, nodes: Sequence[Node]) -> "Network":
         """A quick copy, with bound nodes that differ from its own only in their parameters.

@@ -59,20 +59,20 @@ async def query(document: Model, request: Request, body: Query) -> Beliefs:
 
 def beliefs(history: History, query: Query) -> LaneTask[Beliefs]:
     post = query.posterior(history.current.net, Sampling(query.samples) if query.samples else None)
-
-    def run() -> Beliefs:
-        found = post.marginals(*query.variables or ())
-        errors = {str(name): _fields(each.stderr) for name, each in found.items() if each.stderr is not None}
-        return Beliefs(
-            revision=history.number,
-            marginals={str(name): _fields(marginal) for name, marginal in found.items()},
-            log_evidence=_log_evidence(post),
-            densities=_densities(post, found) if query.densities and not query.samples else {},
-            stderr=errors or None,
-        )
-
     operations = sampling_cost(post, query.samples) if query.samples else cost_of(post, query.variables)
-    return LaneTask(operations, run)
+    return LaneTask(operations, lambda: beliefs_of(post, history.number, query))
+
+
+def beliefs_of(post: Posterior, revision: int, query: Query) -> Beliefs:
+    found = post.marginals(*query.variables or ())
+    errors = {str(name): _fields(each.stderr) for name, each in found.items() if each.stderr is not None}
+    return Beliefs(
+        revision=revision,
+        marginals={str(name): _fields(marginal) for name, marginal in found.items()},
+        log_evidence=_log_evidence(post),
+        densities=_densities(post, found) if query.densities and not query.samples else {},
+        stderr=errors or None,
+    )
 
 
 def _log_evidence(post: Posterior) -> float | None:

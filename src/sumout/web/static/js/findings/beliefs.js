@@ -10,9 +10,11 @@ import { clearFinding, setFinding, toggleFinding } from "./findings.js";
 const VISIBLE_CHANGE = 0.0005;
 
 /** `paint` shows the present beliefs. On the stage, the keyboard reaches the controls through the stage's own keys. */
-export function beliefsView(node, { most = Infinity, tabIndex = 0 } = {}) {
+export function beliefsView(node, { most = Infinity, tabIndex = 0, onTrack } = {}) {
   const states = node.states.length > most ? node.states.slice(0, most - 1) : node.states;
-  const parts = !node.discrete ? [densityView(node.name)] : states.map((label) => stateView(node, label, tabIndex));
+  const parts = !node.discrete
+    ? [densityView(node.name)]
+    : states.map((label) => stateView(node, label, tabIndex, onTrack));
   if (states.length < node.states.length) {
     parts.push({ element: h(".more", {}, `${node.states.length - states.length} more…`), paint() {} });
   }
@@ -31,7 +33,7 @@ export function markFinding(element, name) {
   element.classList.toggle("set", finding?.set === true);
 }
 
-function stateView({ name }, label, tabIndex) {
+function stateView({ name }, label, tabIndex, onTrack) {
   const [bar, tick] = [h("span.fill"), h("span.was", { hidden: true })];
   const [value, trend] = [new Text(), new Text()];
   const read = (answer) => answer?.marginals[name]?.[label];
@@ -43,7 +45,7 @@ function stateView({ name }, label, tabIndex) {
       onpointerenter: describe,
     },
     h("span.clip", {}, label),
-    h("span.track", {}, bar, tick),
+    h("span.track", {}, bar, tick, onTrack?.(label)),
     h("span.percent", {}, value),
     h("span.trend", { "aria-hidden": true }, trend),
   );

@@ -21,12 +21,18 @@ const sources = [];
 /** Where `applies()`, beliefs come from `ask({body, signal})`, which takes and gives what `/query` does, or more. */
 export const addSource = (applies, ask) => sources.push({ applies, ask });
 
+let keeper = null;
+
+/** Where `applies()`, findings are kept elsewhere, and `enter(name, value, set)` and `restart()` do all the asking. */
+export const divert = (other) => (keeper = other);
+
 function query(findings) {
   const request = { body: { ...asCase(findings), densities: true, samples: state.samples } };
   return sources.find(({ applies }) => applies())?.ask(request) ?? call("POST", modelPath("query"), request);
 }
 
 export async function setFindings(findings) {
+  if (keeper?.applies()) return keeper.restart();
   const ticket = ++asked;
   wanted = findings;
   document.body.classList.add("asking");
@@ -54,16 +60,25 @@ function accept(findings, beliefs) {
 
 export const without = (findings, name) => new Map([...findings].filter(([other]) => other !== name));
 
-export const clearFinding = (name) => setFindings(without(wanted, name));
+export const clearFinding = (name) =>
+  keeper?.applies() ? keeper.enter(name, null) : setFindings(without(wanted, name));
 
 export const clearFindings = () => setFindings(new Map());
 
 export const setFinding = (name, value, set = state.intervening) =>
-  setFindings(new Map(wanted).set(name, { value, set }));
+  keeper?.applies() ? keeper.enter(name, value, set) : setFindings(new Map(wanted).set(name, { value, set }));
 
 export function toggleFinding(name, value, set = state.intervening) {
-  const old = wanted.get(name);
-  return old?.value === value && old.set === set ? clearFinding(name) : setFinding(name, value, set);
+  const old = (keeper?.applies() ? state.findings : wanted).get(name);
+  return old?.value === value && (old.set === set || keeper?.applies())
+    ? clearFinding(name)
+    : setFinding(name, value, set);
+}
+
+/** Take the model's word where the data could not tell what an intervention does, and ask again. */
+export function trustModel(findings = wanted) {
+  state.assumeCausal = true;
+  return setFindings(findings);
 }
 
 /** What to carry over an edit. If the last edit made them all impossible, its undo should bring them back. */
@@ -82,6 +97,7 @@ export function forget() {
 
 /** Ask again from the start, since the model or the method has changed. Findings that no longer fit are dropped. */
 export async function restart(findings) {
+  if (keeper?.applies()) return keeper.restart();
   const fits = ([name, { value }]) => {
     const node = state.nodes.get(name);
     return node && (typeof value === "number" ? !node.discrete || node.cuts : node.states.includes(value));
