@@ -1,0 +1,85 @@
+"""The scenarios of an open model: how the API shows them, and the edits that change them."""
+
+from typing import Literal, Protocol, TypeAlias
+
+from sumout import Labels, ModelError, Network, TooLarge
+from sumout.web.bodies import Body, NewLabel
+from sumout.web.cases import Stated, as_json
+
+MOST_SCENARIOS = 200
+"""That edits may add to one model."""
+
+
+class ScenarioView(Stated):
+    name: str
+
+
+def scenario_views(net: Network) -> list[ScenarioView]:
+    return [
+        ScenarioView(name=name, evidence=as_json(each.evidence), do=as_json(each.do))
+        for name, each in net.scenarios.items()
+    ]
+
+
+class _Change(Protocol):
+    net: Network
+
+
+class AddScenario(Stated):
+    """Keep findings with the model, under a name."""
+
+    op: Literal["add_scenario"]
+    name: NewLabel
+
+    def apply(self, change: _Change) -> None:
+        kept = change.net.scenarios
+        _require_unused(change.net, self.name)
+        if len(kept) >= MOST_SCENARIOS:
+            raise TooLarge(f"A model may have up to {MOST_SCENARIOS} scenarios here; delete one before you add another")
+        change.net = change.net.with_scenarios({**kept, self.name: self.as_scenario()})
+
+
+class UpdateScenario(Stated):
+    """These findings take the place of all that it had."""
+
+    op: Literal["update_scenario"]
+    scenario: str
+
+    def apply(self, change: _Change) -> None:
+        name = _existing(change.net, self.scenario)
+        change.net = change.net.with_scenarios({**change.net.scenarios, name: self.as_scenario()})
+
+
+class RenameScenario(Body):
+    op: Literal["rename_scenario"]
+    scenario: str
+    name: NewLabel
+
+    def apply(self, change: _Change) -> None:
+        old, kept = _existing(change.net, self.scenario), change.net.scenarios
+        if self.name != old:
+            _require_unused(change.net, self.name)
+        change.net = change.net.with_scenarios({self.name if name == old else name: kept[name] for name in kept})
+
+
+class RemoveScenario(Body):
+    op: Literal["remove_scenario"]
+    scenario: str
+
+    def apply(self, change: _Change) -> None:
+        gone, kept = _existing(change.net, self.scenario), change.net.scenarios
+        change.net = change.net.with_scenarios({name: kept[name] for name in kept if name != gone})
+
+
+ScenarioEdit: TypeAlias = AddScenario | UpdateScenario | RenameScenario | RemoveScenario
+
+
+def _existing(net: Network, name: str) -> str:
+    if not net.scenarios:
+        raise ModelError(f"The model has no scenarios, so none is named {name!r}")
+    return str(Labels(net.scenarios, "scenario", "the model").match(name, ModelError))
+
+
+def _require_unused(net: Network, name: str) -> None:
+    if name in net.scenarios:
+        raise ModelError(f"There is already a scenario named {name!r}")
