@@ -57,7 +57,7 @@ class TableTask(Body):
     dates: Literal["dmy", "mdy", "ymd"] | None = None
 
     ignore: list[str] = Field([], description="Columns to leave out.")
-    kinds: dict[str, Kind] = {}
+    kinds: dict[str, Kind] = Field({}, description="What some columns are, or the cuts of their bins.")
     case: Literal["merge", "keep"] | None = None
     weights: str | None = None
     unknown: Literal["error", "skip"] = Field("error", description="Stop at a value that is no state, or skip it.")
