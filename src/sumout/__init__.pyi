@@ -154,3 +154,7 @@ from .time_limit import set_time_limit as set_time_limit
 from .web.server import serve as serve
 
 __version__: str
+from .formats.content import file_holds as file_holds
+from .formula.parser import FormulaError as FormulaError
+from .formula.text import FormulaText as FormulaText
+from .network.provenance import HeldOut as HeldOut

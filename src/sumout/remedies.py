@@ -1,6 +1,5 @@
 """The remedies that more than one module offers."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from sumout.errors import Remedy, listing

@@ -55,7 +55,7 @@ def require_affordable(operations: float) -> None:
 
 def cost_of(post: Posterior, targets: Iterable[Label] | None = None) -> float:
     """The operations of one pass for these marginals."""
-    if not post.network.is_exact:
+    if not (post.network.is_exact and post.method.is_exact):
         return sampling_cost(post, _NUMERICAL_DRAWS)
     wanted = None if targets is None else [*targets, *post.evidence]
     return post.network.cost(post.observed, wanted).operations + _PER_NODE * len(post.network)

@@ -1,6 +1,7 @@
 // Calls to the JSON API.
 
 const token = new URLSearchParams(location.search).get("token");
+let session; // of the server that this page was loaded from
 
 export class ApiError extends Error {
   constructor({ error, message, details = [], remedies = [] }) {
@@ -14,6 +15,7 @@ export class ApiError extends Error {
 async function send(method, path, { body, query = {}, signal } = {}) {
   const isJson = body !== undefined && !(body instanceof Blob);
   const headers = { Authorization: `Bearer ${token}`, ...(isJson && { "Content-Type": "application/json" }) };
+  if (session) headers["Sumout-Session"] = session;
   const search = String(new URLSearchParams(query));
   let reply;
   try {
@@ -27,6 +29,9 @@ async function send(method, path, { body, query = {}, signal } = {}) {
     if (signal?.aborted) throw error;
     throw new ApiError({ error: "Offline", message: "The server does not answer. Is sumout serve still running?" });
   }
+  const theirs = reply.headers.get("Sumout-Session");
+  session ??= theirs;
+  if (theirs && theirs !== session) await new Promise(() => location.reload()); // the server has been restarted
   if (reply.ok) return reply;
   const unknown = { error: "Failed", message: "The server failed. Its terminal has the details" };
   throw new ApiError(await reply.json().catch(() => unknown));

@@ -1,7 +1,7 @@
 // A box in which a node is found by typing part of its name or title.
 
 import { fill, h } from "./dom.js";
-import { state } from "./store.js";
+import { state, titleOf } from "./store.js";
 
 const MOST = 40;
 let pickers = 0;
@@ -33,7 +33,8 @@ export function nodePicker(label, onpick, allowed = () => true) {
 
   function search() {
     const text = input.value.trim().toLowerCase();
-    const rank = (node) => (node.name.toLowerCase() === text ? 0 : node.name.toLowerCase().startsWith(text) ? 1 : 2);
+    const closeness = (label) => (label.toLowerCase() === text ? 0 : label.toLowerCase().startsWith(text) ? 1 : 2);
+    const rank = (node) => Math.min(closeness(node.name), closeness(titleOf(node)));
     const fits = (node) => allowed(node) && `${node.name}\n${node.title ?? ""}`.toLowerCase().includes(text);
     found = [...state.nodes.values()]
       .filter(fits)
@@ -43,8 +44,8 @@ export function nodePicker(label, onpick, allowed = () => true) {
       h(
         "li",
         { id: `${id}-${i}`, role: "option", onclick: () => pick(node) },
-        node.name,
-        node.title && h("span.muted", {}, ` ${node.title}`),
+        titleOf(node),
+        titleOf(node) !== node.name && h("span.muted", {}, ` ${node.name}`),
       );
     fill(list, found.length ? found.map(option) : h("li.muted", {}, "No node fits"));
     list.hidden = false;
@@ -65,9 +66,13 @@ export function nodePicker(label, onpick, allowed = () => true) {
     input.ariaExpanded = "false";
   }
 
-  function pick(node) {
+  function reset() {
     input.value = "";
     close();
+  }
+
+  function pick(node) {
+    reset();
     onpick(node.name);
   }
 
@@ -76,7 +81,7 @@ export function nodePicker(label, onpick, allowed = () => true) {
     else if (list.hidden) return;
     else if (event.key === "ArrowUp") mark(at - 1);
     else if (event.key === "Enter") found.length && pick(found[at]);
-    else if (event.key === "Escape") close();
+    else if (event.key === "Escape") reset();
     else return;
     event.preventDefault();
     event.stopPropagation();

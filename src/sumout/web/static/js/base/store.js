@@ -10,6 +10,7 @@ export const state = {
   intervening: false,
   samples: null,
   assumeCausal: false,
+  deciding: {}, // the settings of an influence diagram, as fields of a request
   target: null,
   other: null, // the second of two chosen nodes
   path: [], // an open path between the two
@@ -35,7 +36,7 @@ export function choose(target, other = null) {
 
 /** Take a node as the second of a pair, or as the first if there is none yet. */
 export function compare(name) {
-  if (state.target === null || state.target === name) return choose(name);
+  if (state.target === null || state.target === name || state.model.dynamic) return choose(name);
   state.editing = false;
   choose(state.target, state.other === name ? null : name);
 }

@@ -21,7 +21,7 @@ function summaryView() {
   const { model } = state;
   const fact = (n, noun) =>
     h("", {}, h("strong.number", {}, n.toLocaleString("en")), h("span.hint", {}, n === 1 ? noun : `${noun}s`));
-  const arcs = model.nodes.reduce((sum, node) => sum + node.parents.length, 0);
+  const arcs = model.dynamic?.arcs ?? model.nodes.reduce((sum, node) => sum + node.parents.length, 0);
   const element = h(
     "section",
     {},
@@ -43,14 +43,7 @@ function stepsView() {
   return { element, paint: () => (element.hidden = state.findings.size > 0) };
 }
 
-export const overview = () =>
-  joined(
-    summaryView(),
-    logView(),
-    strategyView(),
-    accuracyView(),
-    notesView(),
-    movedView(),
-    scenariosView(),
-    stepsView(),
-  );
+export function overview() {
+  if (state.model.dynamic) return joined(summaryView(), logView(), notesView());
+  return joined(summaryView(), strategyView(), accuracyView(), movedView(), scenariosView(), notesView(), stepsView());
+}

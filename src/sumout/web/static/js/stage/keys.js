@@ -15,16 +15,19 @@ import { FAR, cardOf } from "./cards.js";
 
 const stage = byId("stage");
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const isDynamic = () => Boolean(state.model.dynamic);
+const isStatic = () => !isDynamic();
 const HELP = [
   ["/", "Find a node"],
   ["← ↑ → ↓", "Go to the next node"],
   ["1 … 9", "Set or clear that state"],
   ["V", "Type a value, or pick a state"],
   ["0", "Clear the node's finding"],
-  ["C", "Clear all findings"],
-  ["I", "Observe or intervene"],
+  ["C", "Clear all findings", isStatic],
+  ["I", "Observe or intervene", isStatic],
+  [", .", "The step before, or the next", isDynamic],
   ["Enter", "Make it the target"],
-  ["Shift Enter", "Compare it with the target"],
+  ["Shift Enter", "Compare it with the target", isStatic],
   ["Esc", "Choose nothing; back to the network"],
   ["N", "Add a node"],
   ["E", "Edit the node and its arcs"],
@@ -39,7 +42,10 @@ const HELP = [
 ];
 
 export function showKeys() {
-  const rows = HELP.map(([keys, what]) => [h("span", {}, h("kbd", {}, keys)), h("span", {}, what)]);
+  const rows = HELP.filter(([, , applies]) => applies?.() ?? true).map(([keys, what]) => [
+    h("span", {}, h("kbd", {}, keys)),
+    h("span", {}, what),
+  ]);
   const mouse =
     "With the pointer: drag to pan or to move a node, scroll to zoom, double-click to add or edit a node, and drag from " +
     "the ring under a node to draw an arc. Alt-click a bar to intervene.";
@@ -50,8 +56,8 @@ const ANYWHERE = new Map(
   Object.entries({
     "/": () => document.querySelector("#toolbar input").focus(),
     "?": showKeys,
-    i: () => update("marks", { intervening: !state.intervening }),
-    c: clearFindings,
+    i: () => isStatic() && update("marks", { intervening: !state.intervening }),
+    c: () => isStatic() && clearFindings(),
     n: () => addNode(),
     f: () => fit(),
     "+": () => zoomBy(1.25),
