@@ -86,6 +86,7 @@ from .inference.rows import Rows as Rows
 from .inference.sampled import SampledPosterior as SampledPosterior
 from .labels import Label as Label
 from .labels import Labels as Labels
+from .learning.held_out import with_held_out as with_held_out
 from .learning.independence.testing import GraphCheck as GraphCheck
 from .learning.independence.testing import IndependenceTest as IndependenceTest
 from .learning.independence.testing import check_graph as check_graph

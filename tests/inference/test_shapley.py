@@ -98,3 +98,25 @@ def test_findings_that_hide_each_other_share_the_change(data):
     assert table.loc["Fare", "irrelevant"]
     assert (table["share"] < -0.02).all()
     assert table["share"].sum() == pytest.approx(post.marginal("Survived")[1] - net.given().marginal("Survived")[1])
+
+
+@pytest.mark.parametrize(
+    ("method", "options", "exact"),
+    [
+        (None, {}, True),
+        (None, {"subsets": 0}, False),
+        (sumout.Sampling(20_000), {"subsets": 0, "method": sumout.Sampling(2000)}, False),
+    ],
+)
+def test_shares_alone_keep_to_their_budget_and_sum_to_the_change(method, options, exact):
+    net, evidence = signs(7, 2)
+    expected = net.given(evidence).explain("C", "yes")["share"]
+    net = Network([*net.nodes, Discrete("Apart", {0: 0.5, 1: 0.5})])
+    post = net.given(evidence | {"Apart": 1}, method=method)
+    table = post.shares("C", "yes", **options)
+    assert table.loc["Apart"].tolist() == [0, 0]
+    table = table.loc[expected.index]
+    assert table["share_stderr"].any() != exact
+    assert ((table["share"] - expected).abs() <= 4 * table["share_stderr"] + 1e-12).all()
+    prior = net.given(method=method).marginal("C")["yes"]
+    assert table["share"].sum() == pytest.approx(post.marginal("C")["yes"] - prior)

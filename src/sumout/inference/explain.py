@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,20 +17,30 @@ _ROUNDING = 1e-9  # answers that agree to this share of their size are the same 
 _Effect: TypeAlias = tuple[float, float, float, float, bool]  # a row of the `columns` in `explain`
 
 
+def position_of(node: Node, state: Label | None, marginal: Any) -> int:
+    """Of the state to explain, which by default is the most probable. For a mean it is 0."""
+    if node.is_discrete:
+        return int(np.argmax(marginal.values())) if state is None else node.index(state)
+    if state is not None:
+        raise EvidenceError(f"{node.name!r} is continuous, so it has no state {state!r}; leave the state out")
+    return 0
+
+
 def explain(
-    node: Node, state: Label | None, evidence: Mapping[Label, object], full: Floats, others: Iterable[Floats]
+    node: Node, position: int, evidence: Mapping[Label, object], full: Floats, others: Iterable[Floats]
 ) -> pd.DataFrame:
     """Compare the belief with those that each lack a finding. One is log probabilities, or a mean and variance."""
     discrete = node.is_discrete
-    if state is not None and not discrete:
-        raise EvidenceError(f"{node.name!r} is continuous, so it has no state {state!r}; leave the state out")
-    position = node.index(state) if discrete else 0
     rows = [_on_states(full, without, position) if discrete else _on_number(full, without) for without in others]
     columns = ["without", "change", "log_odds" if discrete else "sd_without", "impact", "irrelevant"]
     table = pd.DataFrame(rows, pd.Index(list(evidence), name="finding"), columns)
     table.insert(0, "value", pd.Series(list(evidence.values()), table.index, object))
-    table.attrs = {"target": node.name, "state": node.states[position] if discrete else None}
-    return table
+    return _about(table, node, position)
+
+
+def shares_table(node: Node, position: int, findings: Iterable[Label], shares: tuple[Floats, Floats]) -> pd.DataFrame:
+    table = with_shares(pd.DataFrame(index=pd.Index(list(findings), name="finding")), shares)
+    return _about(table.sort_values("share", key=abs, ascending=False, kind="stable"), node, position)
 
 
 def with_shares(table: pd.DataFrame, shares: tuple[Floats, Floats] | None) -> pd.DataFrame:
@@ -40,6 +50,11 @@ def with_shares(table: pd.DataFrame, shares: tuple[Floats, Floats] | None) -> pd
         nulls = pd.array([pd.NA] * len(table), "Float64")
         return table.assign(share=nulls, share_stderr=nulls)
     return table.assign(share=shares[0], share_stderr=shares[1])
+
+
+def _about(table: pd.DataFrame, node: Node, position: int) -> pd.DataFrame:
+    table.attrs = {"target": node.name, "state": node.states[position] if node.is_discrete else None}
+    return table
 
 
 def _on_states(logs: Floats, logs_without: Floats, position: int) -> _Effect:

@@ -48,7 +48,10 @@ class CheckedPosterior(Posterior):
         return found
 
     def explain(self, target: Label, state: Label | None = None, *, shares: bool = True) -> "pd.DataFrame":
-        return self._require([target]).explain(target, state, shares=shares)
+        return self._explaining(target).explain(target, state, shares=shares)
+
+    def shares(self, target: Label, state: Label | None = None, **options: Any) -> "pd.DataFrame":
+        return self._explaining(target).shares(target, state, **options)
 
     def sensitivity(self, target: Label, state: Label | None = None, *, all_entries: bool = False) -> "pd.DataFrame":
         return self._require([target]).sensitivity(target, state, all_entries=all_entries)
@@ -61,6 +64,10 @@ class CheckedPosterior(Posterior):
         if name.startswith("_"):
             raise AttributeError(name)
         return getattr(self._inner, name)
+
+    def _explaining(self, target: Label) -> Posterior:
+        """The posterior to ask, if it may answer for the target with any of the findings left out."""
+        return self._require([target])
 
     @abstractmethod
     def _require(self, names: Iterable[Label]) -> Posterior:
@@ -83,10 +90,6 @@ class GuardedPosterior(CheckedPosterior):
     def sample(self, n: int, seed: int | None = None) -> "pd.DataFrame":
         return self._require(self._identifiability.measured).sample(n, seed)
 
-    def explain(self, target: Label, state: Label | None = None, *, shares: bool = True) -> "pd.DataFrame":
-        self._identifiability.require(dict.fromkeys([self.network[target].name, *self.evidence]))  # any may be left out
-        return self._inner.explain(target, state, shares=shares)
-
     def value_of_information(
         self, target: Label, candidates: Iterable[Label] | None = None, costs: Mapping[Any, float] | None = None
     ) -> "pd.DataFrame":
@@ -95,6 +98,10 @@ class GuardedPosterior(CheckedPosterior):
         if unknown := [each for each in table.index if refusal([name, each], self.observed, self._soft)]:
             notice(f"The data cannot determine what {listing(unknown)} would tell after the intervention")
         return table.drop(index=unknown)
+
+    def _explaining(self, target: Label) -> Posterior:
+        self._identifiability.require(dict.fromkeys([self.network[target].name, *self.evidence]))
+        return self._inner
 
     def _require(self, names: Iterable[Label]) -> Posterior:
         self._identifiability.require(dict.fromkeys(map(self.network.names.match, names)), self.observed, self._soft)

@@ -342,19 +342,46 @@ class Posterior(Shown, ABC):
             >>> post.explain("Cancer", "yes")["share"].round(2).to_dict()
             {'Xray': 0.49, 'Smoker': 0.1}
         """
-        from sumout.inference.explain import explain, with_shares
+        from sumout.inference.explain import explain, position_of, with_shares
 
         self._require_exact("explain")
         node = self.network[target]
-        if node.is_discrete and state is None:
-            state = node.finding(int(np.argmax(self.marginal(target).values())))
-        table = explain(node, state, self.evidence, self._belief(target), self._beliefs_without(target))
+        position = position_of(node, state, self.marginal(target))
+        table = explain(node, position, self.evidence, self._belief(target), self._beliefs_without(target))
         if shares:
             from sumout.inference.shapley import shapley_shares
 
-            position = node.index(state) if node.is_discrete else 0
             table = with_shares(table, shapley_shares(self, self.network.names.index(target), position))
         return table.sort_values(["irrelevant", "impact"], ascending=[True, False])
+
+    def shares(
+        self, target: Label, state: Label | None = None, *, subsets: int = 8192, method: Method | None = None
+    ) -> "pd.DataFrame":
+        """Find the Shapley shares of `explain` alone, for a chosen amount of work. It takes `Sampling` too.
+
+        Args:
+            target: The variable.
+            state: The state of a discrete target. By default, its most probable one.
+            subsets: About how many subsets of the findings to answer, and at least 8 for each of the first 64
+                findings. If there are more than that, the shares are estimates.
+            method: How to answer those subsets, if more roughly than this posterior does.
+
+        Returns:
+            A row for each finding, the largest first, with its `share` and `share_stderr`. The shares sum to this
+            posterior less its prior, unless no finding is linked to the target.
+
+        Example:
+            >>> post = sumout.example("asia").given({"Smoker": "yes", "Xray": "yes"}, method=sumout.Sampling())
+            >>> post.shares("Cancer", "yes")["share"].round(1).to_dict()
+            {'Xray': 0.5, 'Smoker': 0.1}
+        """
+        from sumout.inference.explain import position_of, shares_table
+        from sumout.inference.shapley import budgeted_shares
+
+        node, method = self.network[target], self.network.method_for(method or self.method)
+        position, subsets = position_of(node, state, self.marginal(target)), as_count(subsets, "subsets")
+        found = budgeted_shares(self, self.network.names.index(target), position, subsets, method)
+        return shares_table(node, position, self.evidence, found)
 
     def value_of_information(
         self, target: Label, candidates: Iterable[Label] | None = None, costs: Mapping[Any, float] | None = None

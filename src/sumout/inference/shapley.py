@@ -15,10 +15,12 @@ import numpy as np
 from sumout.arrays import MISSING, Bools, Floats, Ints
 from sumout.data.encode import CodedChunk
 from sumout.distributions.rows import Target
-from sumout.errors import TooLarge
+from sumout.errors import TooLarge, Unreliable
+from sumout.graph.dseparation import reachable
 from sumout.labels import Label
 from sumout.network.base import BaseNetwork
 from sumout.network.evidence import Findings
+from sumout.network.network import Network
 from sumout.time_limit import Workload, charge
 
 MOST_EXACT = 12
@@ -26,6 +28,7 @@ MOST_PERMUTED = 64
 """A permutation of n findings is n coalitions, so beyond this many each coalition must serve all the findings."""
 
 _COALITIONS, _FEWER = 8192, 16  # how many are answered, and how many times fewer if that is too slow
+_LEAST_EACH = 8  # for each finding: four orders and their reverses, whose spread gives the error
 _ADDING = 8  # how many times fewer where each is also answered with every further finding
 _LEAVING_OUT = 12, 128  # the fewest and the most, where each is also answered without every member
 _SHARE_OF_LIMIT = 1 / 500  # of the time limit: a few seconds
@@ -69,11 +72,38 @@ def shapley_shares(post: Explained, target: int, state: int) -> ShapleyValues | 
     return None
 
 
-class _Game:
-    """Coalitions come as an array (findings, coalitions) that marks their members."""
+def budgeted_shares(post: Explained, target: int, state: int, coalitions: int, method: Any) -> ShapleyValues:
+    """The same from about so many coalitions, which `method` answers. Findings that never matter take no part."""
+    net, found = post.network, ShapleyValues(*np.zeros((2, len(post.evidence))))
+    linked = _linked(net, net.variables[target], list(post.evidence))
+    if players := {name: finding for name, finding in post.evidence.items() if name in linked}:
+        game = _Game(method.posterior(net, players), target, state, whole=post)
+        coalitions = max(coalitions, _LEAST_EACH * min(game.n, MOST_PERMUTED))
+        shares = game.exact() if game.n <= MOST_EXACT and 1 << game.n <= coalitions else game.sampled(coalitions)
+        if np.isnan(shares.values).any():
+            raise Unreliable("Some subsets of the findings have too few effective samples for the Shapley shares")
+        playing = [name in players for name in post.evidence]
+        found.values[playing], found.stderr[playing] = shares
+    return found
 
-    def __init__(self, post: Explained, target: int, state: int) -> None:
-        self._post, self._net, self._target, self._state = post, post.network, target, state
+
+def _linked(net: BaseNetwork, target: Label, findings: list[Label]) -> set[Label]:
+    """The target's component of the ancestral graph. Whatever lies outside is independent of it in any coalition."""
+    if not isinstance(net, Network):
+        return set(findings)
+    graph, asked = net.graph, [target, *findings, *net.constraints]
+    kept = graph.ancestors(*asked).union(asked)
+    return {target} | reachable([target], {v: kept.intersection(graph.parents(v) + graph.children(v)) for v in kept})
+
+
+class _Game:
+    """Coalitions come as an array (findings, coalitions) that marks their members.
+
+    Where `post` is a rougher stand-in, the shares still sum to the change that `whole` gives.
+    """
+
+    def __init__(self, post: Explained, target: int, state: int, whole: Explained | None = None) -> None:
+        self._post, self._net, self._target, self._state, self._whole = post, post.network, target, state, whole
         self._variables = self._net.positions(post.evidence)
         self.n, self._node = len(self._variables), self._net.nodes[target]
         self._is_hard = self.n == len(post.findings.states) + len(post.findings.numbers)
@@ -147,11 +177,13 @@ class _Game:
 
     def _ends(self) -> Floats:
         """The prior and the posterior, as a query gives them. A numerical method answers rows less finely."""
-        return self._values(np.tile([False, True], (self.n, 1)), as_rows=self._post.method.is_exact)
+        if (whole := self._whole or self._post).method.is_exact and self._post.method.is_exact:
+            return self._values(np.tile([False, True], (self.n, 1)))
+        return np.concatenate([self._read(end, self._alone) for end in (whole.method.posterior(self._net, {}), whole)])
 
-    def _values(self, members: Bools, as_rows: bool = True) -> Floats:
-        if not (as_rows and self._is_hard):
-            return np.concatenate(self._each(members, lambda post: [post._belief(self._node.name)]))
+    def _values(self, members: Bools) -> Floats:
+        if not self._is_hard:
+            return np.concatenate(self._each(members, self._alone))
         fields = np.hstack(list(self._answers(members, [self._target])))
         if not self._post.method.is_exact:  # the standard errors come last
             self._noise = max(self._noise, fields[self._state - (len(self._node.states) or 1)].max())
@@ -164,10 +196,17 @@ class _Game:
             with workload.part():
                 charge(_QUERY + _QUERY_EACH * len(self._net))
                 post = self._post.method.posterior(self._net, dict(findings[i] for i in np.flatnonzero(own)))
-                found.append(np.array(beliefs(post))[:, self._state])
-            if errors := post.marginal(self._node.name).stderr:
-                self._noise = max(self._noise, errors.values()[self._state] if self._node.is_discrete else errors)
-        return list(map(np.exp, found)) if self._node.is_discrete else found
+                found.append(self._read(post, beliefs))
+        return found
+
+    def _alone(self, post: Explained) -> list[Floats]:
+        return [post._belief(self._node.name)]
+
+    def _read(self, post: Explained, beliefs: Callable[[Explained], list[Floats]]) -> Floats:
+        values = np.array(beliefs(post))[:, self._state]
+        if errors := post.marginal(self._node.name).stderr:
+            self._noise = max(self._noise, errors.values()[self._state] if self._node.is_discrete else errors)
+        return np.exp(values) if self._node.is_discrete else values
 
     def _answers(self, members: Bools, asked: Sequence[int], given_target: bool = False) -> Iterator[Floats]:
         """Coalitions as rows of a table: for each chunk, the fields of the variables that are asked about."""

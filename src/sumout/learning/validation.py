@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _Result = TypeVar("_Result")
-_Learner = Callable[[Dataset, Ints], tuple[Network, Dataset]]
+Learner = Callable[[Dataset, Ints], tuple[Network, Dataset]]
 """From all rows and those to learn from, to a network and all rows with its bins."""
 
 
@@ -126,7 +126,7 @@ def edge_strengths(
     replicates = as_count(replicates, "replicates", 1)
     plan, dataset = prepare(data, progress, **options)
     dataset = with_bins(plan := settle_numbers(plan, dataset), dataset)
-    votes = Counter(itertools.chain(*_each(partial(_replicate, plan), replicates, dataset, "Resampling", progress)))
+    votes = Counter(itertools.chain(*repeated(partial(_replicate, plan), replicates, dataset, "Resampling", progress)))
     rows = [
         (a, b, (n + votes[b, a]) / (2 * replicates), n / (n + votes[b, a]))
         for (a, b), n in votes.items()
@@ -172,7 +172,7 @@ def cross_validate(
     folds, seed = as_count(folds, "folds", 2), as_count(seed, "seed")
     if isinstance(data, Graph | Network):
         raise ModelError("cross_validate takes the data first, and then the structure, if there is one")
-    learner: _Learner
+    learner: Learner
     if structure is None:
         plan, dataset = prepare(data, progress, target=target, prior=prior, seed=seed, **options)
         learner = partial(learn_predictor, settle_numbers(plan, dataset))
@@ -184,7 +184,7 @@ def cross_validate(
     if len(dataset) < (least := max(folds, 4)):
         raise DataError(f"{folds:,} folds need at least {least:,} rows, and there are {len(dataset):,}")
     position = None if target is None else dataset.index(target)
-    results = _each(partial(_judge, learner, seed, folds, position), folds, dataset, "Cross-validating", progress)
+    results = repeated(partial(_judge, learner, seed, folds, position), folds, dataset, "Cross-validating", progress)
     weights, logs = (np.concatenate(each) for each in list(zip(*results, strict=True))[:2])
     if not len(logs) or np.isinf(logs).any():
         raise DataError(
@@ -219,7 +219,7 @@ def _target_figures(folds: Sequence[_Judged]) -> dict[str, Any]:
     return fields
 
 
-def _each(
+def repeated(
     work: Callable[[Dataset, int], _Result], n: int, data: Dataset, stage: str, progress: Progress | None
 ) -> list[_Result]:
     """`work` on the rows for 0 to n - 1. The calls are independent, and each takes a copy of the rows."""
@@ -257,7 +257,7 @@ def _fitted(graph: Graph, settings: FitSettings, data: Dataset, training: Ints) 
     return fit_dataset(graph, data.take(training), settings), data
 
 
-def _judge(learner: _Learner, seed: int, folds: int, target: int | None, data: Dataset, fold: int) -> _Judged:
+def _judge(learner: Learner, seed: int, folds: int, target: int | None, data: Dataset, fold: int) -> _Judged:
     rows = generator(seed).permutation(len(data))
     if target is not None:  # each fold gets its share of each state
         rows = rows[np.argsort(data.arrays[target][rows], kind="stable")]

@@ -53,6 +53,40 @@ class Unsettled(NamedTuple):
     """Each node's statistics of the other rows."""
 
 
+class HeldOut(NamedTuple):
+    """How well a variable is predicted from the rest of its row, by networks that were made without that row.
+
+    Each baseline knows only the variable's own values in the other rows. A figure that does not apply is None.
+
+    Attributes:
+        rows: How many rows were judged.
+        accuracy: The share of them whose state was the most probable one.
+        accuracy_stderr: Its standard error.
+        baseline_accuracy: That of always guessing the commonest state.
+        log_loss: Minus the mean log-probability of the true state. None if some row's was 0.
+        baseline_log_loss: That of the states' frequencies.
+        rmse: For a continuous variable, the root mean squared error of the posterior mean.
+        rmse_stderr: Its standard error.
+        baseline_rmse: That of always guessing the mean.
+
+    Example:
+        >>> rows = sumout.example("asia").sample(500, seed=0)[["Either", "Xray"]]
+        >>> found = sumout.with_held_out(sumout.learn(rows), rows).provenance.held_out["Xray"]
+        >>> found.rows, found.accuracy > found.baseline_accuracy
+        (500, True)
+    """
+
+    rows: int
+    accuracy: float | None = None
+    accuracy_stderr: float | None = None
+    baseline_accuracy: float | None = None
+    log_loss: float | None = None
+    baseline_log_loss: float | None = None
+    rmse: float | None = None
+    rmse_stderr: float | None = None
+    baseline_rmse: float | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
     """What `fit`, `update` or `learn` did to make a network. It is the network's `provenance`.
@@ -81,6 +115,7 @@ class Provenance:
         edited: The nodes that were replaced afterwards.
         interventions: Where variables were hidden, each variable that `do` has set, followed by its former parents.
         provisional: Whether the statistics hold values that EM expected, which more rows would revise.
+        held_out: After `with_held_out`, a `HeldOut` by variable. An edit or an `update` empties it.
 
     Example:
         >>> rows = pd.DataFrame({"A": ["x", "y", "y"], "B": ["u", "v", None]})
@@ -109,6 +144,7 @@ class Provenance:
     edited: tuple[Label, ...] = ()
     interventions: tuple[tuple[Label, ...], ...] = field(default=(), repr=False)
     provisional: bool = field(default=False, repr=False)
+    held_out: Mapping[Label, HeldOut] = field(default_factory=dict, repr=False, compare=False)
     _unsettled: Unsettled | None = field(default=None, repr=False, compare=False)  # rows, so never saved or pickled
 
     def __post_init__(self) -> None:
@@ -161,9 +197,8 @@ class Provenance:
         gone = {*names, *stale}
         kept = self.statistics and {name: each for name, each in self.statistics.items() if name not in gone}
         kept = kept if self.classifies is None else None
-        return dataclasses.replace(
-            self, edited=edited, statistics=kept, classifies=None, _unsettled=None, score=None, log_likelihood=None
-        )
+        unscored = dataclasses.replace(self, score=None, log_likelihood=None, held_out={})
+        return dataclasses.replace(unscored, edited=edited, statistics=kept, classifies=None, _unsettled=None)
 
     def after_edit(self, nodes: Sequence[Node], changed: Iterable[Label]) -> "Provenance":
         """Give what is still true once a network has been edited, to pass to the new `Network`.
@@ -223,6 +258,7 @@ class Provenance:
             interventions=tuple(map(renamed, self.interventions)),
             statistics=statistics,
             shown=dict(zip(renamed(tuple(self.shown)), self.shown.values(), strict=True)),
+            held_out=dict(zip(renamed(tuple(self.held_out)), self.held_out.values(), strict=True)),
             classifies=new if self.classifies == old else self.classifies,
             hyperparameters={new if name == old else name: own for name, own in self.hyperparameters.items()},
             _unsettled=None,

@@ -16,7 +16,7 @@ from sumout.formats.fields import Field, FieldTypes
 from sumout.graph.dag import Graph
 from sumout.labels import Label
 from sumout.network.network import Network
-from sumout.network.provenance import Provenance, Sufficient
+from sumout.network.provenance import HeldOut, Provenance, Sufficient
 from sumout.statistics.moments import Moments
 from sumout.statistics.posteriors import Loadings
 
@@ -54,6 +54,10 @@ _PROVENANCE = FieldTypes(
     interventions=js.optional(js.list_of(js.list_of(js.LABEL, 1))),
     provisional=js.optional(js.FLAG),
     statistics=js.optional(js.OBJECTS),
+    held_out=js.optional(js.OBJECTS),
+)
+_HELD_OUT = FieldTypes(
+    variable=js.LABEL, rows=js.integer(0), **dict.fromkeys(HeldOut._field_defaults, js.optional(js.number(ge=0)))
 )
 _STATISTICS = FieldTypes(
     variable=js.LABEL,
@@ -91,6 +95,7 @@ def encode_provenance(record: Provenance) -> dict[str, object]:
     fields["provisional"] = record.provisional or None
     kept = (record.statistics or {}).items()
     fields["statistics"] = [_encode_statistics(name, each, record) for name, each in kept]
+    fields["held_out"] = [{"variable": name, **each._asdict()} for name, each in record.held_out.items()]
     return (encode_schema(record.schema) or {}) | {key: v for key, v in fields.items() if v not in (None, (), [])}
 
 
@@ -109,6 +114,9 @@ def _decode_provenance(field: Field) -> Provenance:
         fields["statistics"] = {item["variable"]: _decode_statistics(item) for item in items}
         fields["shown"] = {item["variable"]: _decode_shown(item) for item in items if item["shown"] is not None}
         fields["hyperparameters"] = {i["variable"]: tuple(own) for i in items if (own := i["hyperparameters"])}
+    if "held_out" in fields:
+        items = field.at("held_out").items(_HELD_OUT)
+        fields["held_out"] = {item["variable"]: HeldOut._make(item[key] for key in HeldOut._fields) for item in items}
     return Provenance(**fields, schema=decode_schema(field))
 
 

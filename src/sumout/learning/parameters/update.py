@@ -104,7 +104,9 @@ def update(
     still = tuple(name for name in record.hidden if name in fitting.unobserved)
     recounted = sum(int(rows.n_missing[rows.index(name)]) for rows in again for name in net if name not in still)
     record = replace(record, rows=settled_rows, blanks=record.blanks - recounted, hidden=still, schema=source.schema)
-    found = fitted_network(fitting, run, replace(record, score=None, score_name=None), net, revisable=not frozen)
+    found = fitted_network(
+        fitting, run, replace(record, score=None, score_name=None, held_out={}), net, revisable=not frozen
+    )
     if nodes is net.nodes:
         return found
     if not approximate:

@@ -41,7 +41,7 @@ def updated_classifier(net: Network, chunks: Iterable[Dataset], schema: Schema, 
         cases = (np.ones(len(rows)) if rows.weights is None else rows.weights) / record.row_weight
         growth = Growth(found.nodes, {column.name: column for column in rows.columns})
         blanks = record.blanks + int(rows.n_missing.sum())
-        record = replace(record, schema=schema, rows=record.rows + len(rows), blanks=blanks)
+        record = replace(record, schema=schema, rows=record.rows + len(rows), blanks=blanks, held_out={})
         if net.is_discrete:
             fitted, strain = updated_additive(found, rows.weighted(cases), growth)
             strayed |= not strain <= 1

@@ -7,15 +7,13 @@ const SIGNIFICANT = 4.5; // standard errors, since a large network has thousands
 const ROUGHER_SD = 3; // only a mean comes with its error, and a long tail makes that of the sd larger
 const HALF_MOVED = 2.5; // sds, at which a small shift counts like the share of probability that it moves
 
-const marginals = (name) => [state.prior?.marginals[name], state.beliefs?.marginals[name]];
-
 /** Whether a state's probability, or the "mean" or "sd", has left the prior visibly and by more than its error. */
-export function hasMoved(name, field) {
-  const [prior, now] = marginals(name);
+export function hasMoved(name, field, before = state.prior, after = state.beliefs) {
+  const [prior, now] = [before?.marginals[name], after?.marginals[name]];
   if (!prior || !now) return false;
   const discrete = state.nodes.get(name)?.discrete;
   const error = ({ stderr }) => stderr?.[name]?.[discrete ? field : "mean"] ?? 0;
-  const noise = Math.hypot(error(state.prior), error(state.beliefs)) * (!discrete && field === "sd" ? ROUGHER_SD : 1);
+  const noise = Math.hypot(error(before), error(after)) * (!discrete && field === "sd" ? ROUGHER_SD : 1);
   const least = discrete ? VISIBLE.probability : VISIBLE.sds * prior.sd + 1e-12 * Math.abs(prior.mean);
   return Math.abs(now[field] - prior[field]) > Math.max(least, SIGNIFICANT * noise);
 }
@@ -24,9 +22,9 @@ export function hasMoved(name, field) {
  * `size` runs from 0 towards 1. It is the rise of the state that rose most, which is `label`. For a number it grows with
  * `sds`: how far the mean and the sd moved together, in the prior's sds.
  */
-export function movement(node) {
-  const [prior, now] = marginals(node.name);
-  const change = (field) => (hasMoved(node.name, field) ? now[field] - prior[field] : 0);
+export function movement(node, before = state.prior, after = state.beliefs) {
+  const [prior, now] = [before?.marginals[node.name], after?.marginals[node.name]];
+  const change = (field) => (hasMoved(node.name, field, before, after) ? now[field] - prior[field] : 0);
   if (!(node.discrete ? node.states : ["mean", "sd"]).some(change)) return { size: 0 };
   if (!node.discrete) {
     const sds = Math.hypot(change("mean"), change("sd")) / prior.sd;
