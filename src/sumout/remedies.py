@@ -2,16 +2,38 @@
 
 from typing import Any
 
-from sumout.errors import Remedy, listing
+from sumout.errors import Message, Remedy, listing
 
+# Tables
 NO_HEADER = Remedy("read the first row as a case", "header", False)
 OTHER_ENCODING = Remedy("read it in another encoding", "encoding", choices=("utf-8", "cp1252", "cp1250", "utf-16"))
-ON_CLUSTER = Remedy("spread the work over a cluster", "scheduler")
 SKIP_UNKNOWN = Remedy("take such values as missing", "unknown", "skip")
-APPROXIMATE = Remedy("go on all the same, with an approximation", "approximate", True)
-ASSUME_CAUSAL = Remedy("trust the model as it is drawn", "assume_causal", True)
+ON_CLUSTER = Remedy("spread the work over a cluster", "scheduler")
+
+# Sequences
+BY_ID = Remedy("tell the sequences apart by a column", "id")
+ONE_SEQUENCE = Remedy("take all the rows as one sequence", "id", "")
+BY_TIME = Remedy("order the rows by a column", "time")
+NO_TIME = Remedy("keep the rows in their order", "time", "")
+FROM_COLUMN = Remedy("choose the column of values", "column")
+CHOOSE_ORDER = Remedy("have the order chosen", "order", "auto")
+
+# Questions
 ESTIMATE = Remedy("accept an estimate from samples", "method", "sampling", python="say method=sumout.Sampling()")
+LOCAL_OPTIMUM = Remedy("find a local optimum", "method", "local", python="say method=sumout.SinglePolicyUpdating()")
+PARTICLES = Remedy("use 100,000 particles", "method", "particles", python="say method=sumout.Particles(100_000)")
+USUAL_METHOD = Remedy("use the method that suits the question", "method", unset=True)
+USUAL_ALGORITHM = Remedy("use the default algorithm", "algorithm", unset=True)
 MORE_TIME = Remedy("allow more time", "hours", python="call sumout.set_time_limit(hours)")
+ASSUME_CAUSAL = Remedy("trust the model as it is drawn", "assume_causal", True)
+CHOOSE_VARIABLES = Remedy("choose the variables", "variables")
+DRAW_PART = Remedy("draw the part near some variables", "around")
+
+# Learning
+APPROXIMATE = Remedy("go on all the same, with an approximation", "approximate", True)
+OUT_OF_TIME = Message(
+    "The search reached its time limit, and there may be a better graph", Remedy("search for longer", "time_limit")
+)
 
 _KINDS = {
     "discrete": "take each value of {} as a state",

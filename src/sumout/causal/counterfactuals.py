@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NoReturn, cast
 from sumout.causal.causation import Bounds, Causation, Event, chance, necessity_bounds
 from sumout.causal.twin import twin_network
 from sumout.distributions.categorical import Marginal
-from sumout.errors import EvidenceError, NotIdentifiable, listing
+from sumout.errors import EvidenceError, Message, NotIdentifiable, listing
 from sumout.inference.posterior import AnyMarginal, Explanation, Method, Posterior
 from sumout.labels import Label
 from sumout.network.evidence import Findings, finding_text
-from sumout.network.identifiability import TRUST
 from sumout.network.network import Network
+from sumout.remedies import ASSUME_CAUSAL
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,7 +62,9 @@ class CounterfactualPosterior(Posterior):
         self._refuse(question)
 
     def _refuse(self, question: str) -> NoReturn:
-        raise EvidenceError(f"A counterfactual gives marginals, joints, samples and most_probable, but not {question}")
+        raise EvidenceError(
+            f"A counterfactual gives marginals, joints, samples and most probable states, but not {question}"
+        )
 
 
 class _Supposition:
@@ -99,7 +101,7 @@ class _Supposition:
         involved = needed.union(*map(network.graph.parents, needed))
         if not self._assume_causal and (unseen := [name for name in network.hidden if name in involved]):
             return NotIdentifiable(
-                f"{lead}: it rests on {listing(unseen)}, which the data do not show. {TRUST}", unseen
+                (Message(f"{lead}: it rests on {listing(unseen)}, which the data do not show", ASSUME_CAUSAL)), unseen
             )
         return None
 

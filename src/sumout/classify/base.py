@@ -23,7 +23,7 @@ from sumout.data.dataset import row_weight
 from sumout.data.inputs import open_data, reading_of, row_spans
 from sumout.data.schema import Case, Schema
 from sumout.data.source import Progress
-from sumout.errors import DataError, ModelError, listing
+from sumout.errors import DataError, Message, ModelError, Remedy, listing
 from sumout.files import PathLike
 from sumout.labels import Label, Labels
 from sumout.memory import require
@@ -136,8 +136,11 @@ class Classifier(Estimator, ABC):
                 raise ModelError(f"The earlier rows were counted with {name}={earlier.settings[name]!r}; use fit")
         if earlier and self.calibrated and (not earlier.calibration or earlier.calibration.final):
             raise ModelError(
-                "A calibrated classifier needs all its rows at once, and the earlier ones are not kept. Refit it with "
-                "them all, or go on with calibrated=False"
+                Message(
+                    "A calibrated classifier needs all its rows at once, and the earlier ones are not kept. Refit it "
+                    "with them all",
+                    Remedy("go on without calibration", "calibrated", False),
+                )
             )
         examples = self._examples(X, y, sample_weight, earlier, listed(classes), progress, options)
         fitted = self._trained(examples, earlier)
@@ -355,8 +358,12 @@ class Classifier(Estimator, ABC):
         fitted = self._fitted()
         if calibrated and fitted.calibration:
             raise ModelError(
-                "No network gives a calibrated classifier's answers. to_network(calibrated=False) gives the one with "
-                "its answers before calibration"
+                Message(
+                    "No network gives a calibrated classifier's answers",
+                    Remedy(
+                        "have its answers before calibration", "to_network", python="call to_network(calibrated=False)"
+                    ),
+                )
             )
         root = fitted.class_node()
         left_out = {name: why for name, why in self.schema_.left_out.items() if name != root.name}

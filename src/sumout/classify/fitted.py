@@ -161,7 +161,7 @@ class Fitted(NamedTuple):
         if first == second:
             raise EvidenceError("The odds are of one class against another; name two different ones")
         if np.isinf(scores[[first, second]]).all():
-            raise ImpossibleEvidence(f"With smoothing=0, {row_name} is impossible in both classes; give a smoothing")
+            raise ImpossibleEvidence(f"With no smoothing, {row_name} is impossible in both classes; give a smoothing")
         return first, second
 
     def _line(self) -> tuple[float, Floats]:
@@ -171,7 +171,7 @@ class Fitted(NamedTuple):
 
 
 def _impossible(count: int, _: object) -> str:
-    return f"With smoothing=0, {count:,} row(s) are impossible in every class, and are given the priors"
+    return f"With no smoothing, {count:,} row(s) are impossible in every class, and are given the priors"
 
 
 def widened(array: Floats, places: Sequence[int], classes: int) -> Floats:

@@ -46,7 +46,7 @@ def _advice(remedy: Remedy, context: Any) -> str | None:
         option, value = _METHODS[value]
     if not (parameter := _parameter(context.command, option) or _parameter(context.command, _OTHER_NAMES.get(option))):
         return None
-    if remedy.unset:
+    if remedy.unset or (value is False and not parameter.secondary_opts):
         return f"leave out {'/'.join([parameter.opts[0], *parameter.secondary_opts])}"
     if value is None:
         return f"give {parameter.opts[0]}" + (f", such as {_word(remedy.choices[0])}" if remedy.choices else "")

@@ -83,7 +83,7 @@ class Bins(Labels):
         """An open bin is taken to be as wide as its neighbour, but not to reach across 0."""
         edges = np.array(self.edges)
         if np.isfinite(edges).sum() < 2:
-            raise WrongKind(f"The bins of {self.owner} have no width to go by; give the node bounds=")
+            raise WrongKind(f"The bins of {self.owner} have no width to go by; give the node bounds")
         for end, inner, beyond in ((0, 1, 2), (-1, -2, -3)):
             if np.isinf(edges[end]):
                 mirrored = 2 * edges[inner] - edges[beyond]

@@ -14,8 +14,9 @@ from sumout.drawing.graphviz import LABEL_HEIGHT, MOST, Placement, is_small, lay
 from sumout.drawing.layout import Point, place
 from sumout.drawing.scene import Box, Curve, Polygon, Scene, Shape, Text
 from sumout.drawing.text import fitted, width, wrapped
-from sumout.errors import ModelError, TooLarge
+from sumout.errors import Message, ModelError, Remedy, TooLarge
 from sumout.labels import Label, Labels
+from sumout.remedies import DRAW_PART
 
 MOST_NODES, MOST_LINKS = 5_000, 20_000
 _MARGIN, _SMALL = 16, 11
@@ -75,8 +76,11 @@ class Diagram:
     def scene(self) -> Scene:
         if len(self.names) > MOST_NODES or len(self.links) > MOST_LINKS:
             raise TooLarge(
-                f"A picture holds at most {MOST_NODES:,} nodes and {MOST_LINKS:,} lines, and this has "
-                f"{len(self.names):,} and {len(self.links):,}. Draw a part of it with around= (--around)"
+                Message(
+                    f"A picture holds at most {MOST_NODES:,} nodes and {MOST_LINKS:,} lines, and this has "
+                    f"{len(self.names):,} and {len(self.links):,}",
+                    DRAW_PART,
+                )
             )
         shapes, (across, down) = self._graph() if self.names else ([], (0, 0))
         strokes = {link.stroke for link in self.links}
@@ -120,8 +124,11 @@ class Diagram:
         if self.sideways:
             if not is_small(edges, len(boxes)):
                 raise TooLarge(
-                    f"{len(boxes):,} states and {len(edges):,} arrows are too many to read. Ask for fewer with most= "
-                    "(--most), or only the likelier transitions with least= (--least)"
+                    Message(
+                        f"{len(boxes):,} states and {len(edges):,} arrows are too many to read",
+                        Remedy("draw fewer states", "most"),
+                        Remedy("draw only the likelier transitions", "least"),
+                    )
                 )
             found = layered(edges, boxes, labels, sideways=True)
         else:

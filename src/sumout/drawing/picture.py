@@ -20,9 +20,10 @@ from sumout.distributions.mixture import ContinuousDistribution
 from sumout.drawing import networks
 from sumout.drawing.diagram import Diagram
 from sumout.drawing.scene import PIXELS_PER_INCH, Scene, svg
-from sumout.errors import FormatError, ModelError, TooLarge, listing
+from sumout.errors import FormatError, Message, ModelError, TooLarge, listing
 from sumout.files import PathLike, replacing
 from sumout.inference.posterior import Posterior
+from sumout.remedies import DRAW_PART
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -106,7 +107,7 @@ class Picture:
             width, height = content.get_size_inches()
         dpi = min(_DPI, math.sqrt(_MOST_PIXELS / (width * height)), _LONGEST_SIDE / max(width, height))
         if kind == "png" and dpi < _LEAST_DPI:
-            raise TooLarge("This is too large to be read as a PNG. Write SVG or PDF, or draw a part with around=")
+            raise TooLarge(Message("This is too large to be read as a PNG. Write SVG or PDF", DRAW_PART))
         buffer = io.BytesIO()
         with _LOCK, warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing")  # one notice has named them all
@@ -156,7 +157,7 @@ def draw(value: object, path: PathLike | None = None, **options: Any) -> Picture
     if unknown := [name for name in options if name not in known]:
         raise ModelError(f"This kind of picture has no option {unknown[0]!r}. It has {listing(known) or 'none'}")
     if "depth" in options and "around" not in options:
-        raise ModelError("depth is how far the picture reaches from some names; give those with around= (--around)")
+        raise ModelError(Message("The depth is how far the picture reaches from some variables", DRAW_PART))
     part = {name: options.pop(name) for name in _PART if is_graph and name in options}
     made = make(value, **options).part(**part) if part else make(value, **options)
     picture = Picture(made.scene() if isinstance(made, Diagram) else made)

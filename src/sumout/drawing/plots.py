@@ -21,7 +21,7 @@ from sumout.drawing.canvas import axes_for, labelled, legend, name_rows, new_fig
 from sumout.drawing.density import outline
 from sumout.drawing.diagram import listed
 from sumout.drawing.text import mean_and_sd, number, percent, probability
-from sumout.errors import DataError, EvidenceError, ModelError, listing
+from sumout.errors import DataError, EvidenceError, Message, ModelError, listing
 from sumout.inference.posterior import Posterior
 from sumout.labels import Label, Labels
 from sumout.network.evidence import finding_text
@@ -29,6 +29,7 @@ from sumout.network.network import Network
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node
 from sumout.network.nodes.noisy_max import NoisyMax
+from sumout.remedies import CHOOSE_VARIABLES
 
 if TYPE_CHECKING:
     from sumout.sequence.hmm.model import HiddenMarkov
@@ -79,7 +80,9 @@ def tornado(
     """The answer when each of the most telling probabilities is lowered and raised, with its row rescaled."""
     network, most = posterior.network, as_count(most, "most", 1)
     if not isinstance(network, Network):
-        raise EvidenceError("A tornado varies probabilities, and a Markov network has weights; see sensitivity()")
+        raise EvidenceError(
+            "A tornado varies probabilities, and a Markov network has weights; its sensitivity can be had as a table"
+        )
     table, node = posterior.sensitivity(sensitivity, state), network[sensitivity]
     belief = posterior.marginal(sensitivity)
     state = node.states[int(np.argmax(belief.values())) if state is None else node.index(state)]
@@ -133,9 +136,7 @@ def ellipses(
     shown = gaussian if variables is None else gaussian.marginal(*listed(variables))
     names, n = shown.variables, len(shown.variables)
     if not 1 <= n <= (most := _MOST_PAIRED if ax is None else 2):
-        raise ModelError(
-            f"Choose 1 to {most} of the variables with variables= (--variable). There are {listing(names)}"
-        )
+        raise ModelError(Message(f"There is room for 1 to {most} of the variables {listing(names)}", CHOOSE_VARIABLES))
     points, total = (np.empty((0, n)), 0) if data is None else _points(gaussian, names, data)
     if n == 1:
         ax = axes_for(ax)

@@ -14,9 +14,10 @@ from sumout.drawing import scene
 from sumout.drawing.canvas import axes_for, labelled, legend, new_figure
 from sumout.drawing.diagram import listed
 from sumout.drawing.plots import time_axis
-from sumout.errors import DataError, ModelError, collect_notices, listing, notice
+from sumout.errors import DataError, Message, ModelError, Remedy, collect_notices, listing, notice
 from sumout.labels import Label
 from sumout.network.nodes.node import Node
+from sumout.remedies import CHOOSE_VARIABLES
 from sumout.sequence.dynamic.model import DynamicNetwork
 
 _MOST_PANELS, _MOST_COLUMNS = 10, 1_500
@@ -40,7 +41,9 @@ def beliefs_over_time(
     if of not in _TITLES:
         raise ModelError(f"of= takes one of {listing(_TITLES)}, not {of!r}")
     if not steps and not (given is None and do is None):
-        raise ModelError("given= and do= are for a forecast; say how long it is with steps=")
+        raise ModelError(
+            Message("What is given or set here is for a forecast", Remedy("say how long that is", "steps"))
+        )
     nodes = _chosen(model, variables, 1 if ax is not None else _MOST_PANELS)
     names = [node.name for node in nodes]
     with collect_notices() as heard:  # the log is read twice
@@ -75,9 +78,11 @@ def beliefs_over_time(
 def _chosen(model: DynamicNetwork, variables: Label | Iterable[Label] | None, most: int) -> list[Node]:
     nodes = [*model.nodes, *model.static] if variables is None else [model[name] for name in listed(variables)]
     if len(nodes) > most and variables is not None:
-        raise ModelError(f"There is room for {most} of the variables, and variables= (--variable) names {len(nodes):,}")
+        raise ModelError(
+            Message(f"There is room for {most} of the variables, and {len(nodes):,} are named", CHOOSE_VARIABLES)
+        )
     if len(nodes) > most:
-        notice(f"Showing the first {most} of {len(nodes):,} variables; choose with variables= (--variable)")
+        notice(Message(f"Showing the first {most} of {len(nodes):,} variables", CHOOSE_VARIABLES))
     return nodes[:most]
 
 

@@ -12,9 +12,10 @@ from sumout.data.encode import CodedChunk
 from sumout.data.scales import log_jacobian
 from sumout.distributions.rows import chunk_span
 from sumout.engine.exact.batch import solve_rows
-from sumout.errors import EvidenceError, ImpossibleEvidence, Unreliable
+from sumout.errors import EvidenceError, ImpossibleEvidence, Message, Unreliable
 from sumout.labels import Label
 from sumout.network.base import BaseNetwork
+from sumout.remedies import USUAL_METHOD
 from sumout.threads import spread, thread_count
 from sumout.time_limit import Workload, charge, prepaid
 
@@ -62,7 +63,7 @@ class RowSolver:
 
     def complete(self, chunk: CodedChunk) -> tuple[CodedChunk, Floats]:
         """The chunk with its missing values filled, except in impossible rows, and the filled rows' log evidence."""
-        raise EvidenceError("The most probable completion needs exact inference; leave out method= (--samples)")
+        raise EvidenceError(Message("The most probable completion needs exact inference", USUAL_METHOD))
 
     def _answer_together(self, chunk: CodedChunk, targets: Sequence[int], out: Floats, logs: Floats) -> Bools:
         """Answer what rows can be answered at once, and give those that are left. `logs` lacks the Jacobian."""

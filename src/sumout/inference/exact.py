@@ -88,9 +88,9 @@ class ExactPosterior(Posterior):
         variables = unobserved if over is None else self._distinct(over, "over=")
         nodes, found = [self._nodes[v] for v in variables], []
         for name in (node.name for node in nodes if not node.is_discrete):
-            raise EvidenceError(f"most_probable ranks states, and {name!r} is continuous; ask for its marginal")
+            raise EvidenceError(f"Only states can be ranked, and {name!r} is continuous; ask for its marginal")
         if not discrete:
-            raise EvidenceError("most_probable ranks states, and every variable is continuous; ask for the marginals")
+            raise EvidenceError("Only states can be ranked, and every variable is continuous; ask for the marginals")
         log_total = self._log_total()
         for codes, log_weight in best(*self._discrete(), self._compiled.numbered(variables), k, self._memory):
             states = {node.name: node.finding(code) for node, code in zip(nodes, codes.tolist(), strict=True)}

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from sumout.arrays import Floats
-from sumout.errors import EvidenceError, notice
+from sumout.errors import EvidenceError, Message, notice
 from sumout.labels import Label
 from sumout.network.nodes.node import Node
-from sumout.time_limit import LIFTING
+from sumout.remedies import MORE_TIME
 
 _ROUNDING = 1e-9  # answers that agree to this share of their size are the same answer
 _Effect: TypeAlias = tuple[float, float, float, float, bool]  # a row of the `columns` in `explain`
@@ -46,7 +46,7 @@ def shares_table(node: Node, position: int, findings: Iterable[Label], shares: t
 def with_shares(table: pd.DataFrame, shares: tuple[Floats, Floats] | None) -> pd.DataFrame:
     """The table with Shapley values and their standard errors, or with nulls if they could not be had."""
     if shares is None:
-        notice(f"The Shapley shares would take more than a few seconds, and are left out. For them, {LIFTING}")
+        notice(Message("The Shapley shares would take more than a few seconds, and are left out", MORE_TIME))
         nulls = pd.array([pd.NA] * len(table), "Float64")
         return table.assign(share=nulls, share_stderr=nulls)
     return table.assign(share=shares[0], share_stderr=shares[1])

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast, get_args
 
 from sumout.arguments import as_count, is_finite
-from sumout.errors import EvidenceError, ModelError, listing
+from sumout.errors import EvidenceError, Message, ModelError, listing
 from sumout.inference.numerical.accuracy import Accuracy
 from sumout.inference.posterior import Method, Posterior
 from sumout.memory import parse_size
 from sumout.network.base import BaseNetwork, can_compile
 from sumout.network.evidence import has_intervals
 from sumout.network.nodes.node import Node
+from sumout.remedies import USUAL_ALGORITHM, USUAL_METHOD
 
 if TYPE_CHECKING:  # the engines load Numba, so each is imported by the call that needs it
     from sumout.inference.batches import RowSolver
@@ -56,7 +57,7 @@ class Exact(Method):
         from sumout.inference.clg import ClgPosterior
 
         if (found := ClgPosterior(network, evidence, self, self.bytes)).findings.intervals:
-            raise EvidenceError("Between on a continuous variable has no exact answer; leave out method=")
+            raise EvidenceError(Message("An interval on a continuous variable has no exact answer", USUAL_METHOD))
         return found
 
     def row_solver(self, network: BaseNetwork, variables: Sequence[int]) -> "RowSolver":
@@ -105,7 +106,7 @@ class Sampling(Method):
         from sumout.inference.numerical.posterior import NumericalPosterior
 
         if self.algorithm in ("gibbs", "rejection"):
-            raise EvidenceError(f"The algorithm {self.algorithm!r} does not take Between. Use the default algorithm")
+            raise EvidenceError(Message(f"The algorithm {self.algorithm!r} does not take an interval", USUAL_ALGORITHM))
         accuracy = Accuracy(Numerical.tolerance, Numerical.relative, self.seed, self.n, self.algorithm != "weighting")
         return NumericalPosterior(network, evidence, self, accuracy, Exact())
 
@@ -197,7 +198,10 @@ def checked_method(method: object, network: BaseNetwork) -> Method:
     if refused := [node for node in network.nodes if not method.supports(node)]:
         kinds = " or ".join(dict.fromkeys(type(node).__name__ for node in refused))
         raise EvidenceError(
-            f"The method {type(method).__name__} does not support the {kinds} node(s) "
-            f"{listing(node.name for node in refused)}. Choose another with method="
+            Message(
+                f"The method {type(method).__name__} does not support the {kinds} node(s) "
+                f"{listing(node.name for node in refused)}",
+                USUAL_METHOD,
+            )
         )
     return method

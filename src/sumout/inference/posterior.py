@@ -12,11 +12,12 @@ from sumout.arrays import Floats, logarithm
 from sumout.distributions.categorical import Marginal
 from sumout.distributions.joint import Joint
 from sumout.distributions.mixture import ContinuousDistribution
-from sumout.errors import EvidenceError
+from sumout.errors import EvidenceError, Message
 from sumout.labels import Label
 from sumout.network.base import BaseNetwork
 from sumout.network.evidence import Findings, finding_text
 from sumout.network.nodes.node import Node
+from sumout.remedies import USUAL_METHOD, refitting
 from sumout.shown import Shown
 
 if TYPE_CHECKING:  # these load pandas, SciPy or Numba
@@ -318,7 +319,7 @@ class Posterior(Shown, ABC):
             >>> post.most_probable(over=["Cancer", "Tuberculosis"])[0].states
             {'Cancer': 'yes', 'Tuberculosis': 'no'}
         """
-        self._refuse("most_probable")
+        self._refuse("Finding the most probable states")
 
     def explain(self, target: Label, state: Label | None = None, *, shares: bool = True) -> "pd.DataFrame":
         """Find how much each finding moves a target: when it alone is left out, and as its Shapley value.
@@ -344,7 +345,7 @@ class Posterior(Shown, ABC):
         """
         from sumout.inference.explain import explain, position_of, with_shares
 
-        self._require_exact("explain")
+        self._require_exact("An explanation")
         node = self.network[target]
         position = position_of(node, state, self.marginal(target))
         table = explain(node, position, self.evidence, self._belief(target), self._beliefs_without(target))
@@ -407,7 +408,7 @@ class Posterior(Shown, ABC):
         """
         from sumout.inference.information import value_of_information
 
-        self._require_exact("value_of_information")
+        self._require_exact("The value of information")
         return value_of_information(self, target, candidates, costs)
 
     def sensitivity(self, target: Label, state: Label | None = None, *, all_entries: bool = False) -> "pd.DataFrame":
@@ -430,7 +431,7 @@ class Posterior(Shown, ABC):
             >>> steepest["variable"], steepest["given"]
             ('Cancer', 'Smoker=yes')
         """
-        self._refuse("sensitivity")
+        self._refuse("Sensitivity analysis")
 
     def steps(self, name: Label, latex: bool = False) -> str:
         """Write out the variable elimination that finds one marginal of a discrete network.
@@ -448,7 +449,7 @@ class Posterior(Shown, ABC):
               P(Rain, Traffic, Umbrella) = P(Rain) P(Traffic | Rain) P(Umbrella | Rain)
             ...
         """
-        self._refuse("steps")
+        self._refuse("Showing the steps")
 
     def __repr__(self) -> str:
         findings = ", ".join(finding_text(name, value) for name, value in self.evidence.items())
@@ -484,11 +485,13 @@ class Posterior(Shown, ABC):
 
     def _require_exact(self, question: str) -> None:
         if not self.method.is_exact:
-            raise EvidenceError(f"{question} compares answers whose differences sampling would blur; ask it exactly")
+            raise EvidenceError(
+                Message(
+                    f"{question} compares answers whose differences sampling would blur; ask it exactly", USUAL_METHOD
+                )
+            )
 
     def _refuse(self, question: str) -> NoReturn:
         learned = bool(getattr(self.network, "provenance", None)) and not self.network.is_discrete
-        raise EvidenceError(
-            f"{question} needs exact inference on a network of discrete variables"
-            + '. To get one, learn or fit it with numeric="binned" (--numeric binned)' * learned
-        )
+        remedies = [refitting("get one", numeric="binned")] if learned else []
+        raise EvidenceError(Message(f"{question} needs exact inference on a network of discrete variables", *remedies))

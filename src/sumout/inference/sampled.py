@@ -16,13 +16,14 @@ from sumout.engine.exact.domain import live_states
 from sumout.engine.sampling.choice import checked, run
 from sumout.engine.sampling.estimate import Estimate
 from sumout.engine.sampling.problem import SamplingProblem
-from sumout.errors import EvidenceError, ImpossibleEvidence, TooLarge, Unreliable
+from sumout.errors import EvidenceError, ImpossibleEvidence, Message, TooLarge, Unreliable
 from sumout.inference.conflict import impossible_evidence
 from sumout.inference.exact import provably_impossible
 from sumout.inference.posterior import AnyMarginal, Method, Posterior
 from sumout.labels import Label
 from sumout.network.base import BaseNetwork
 from sumout.network.sampling import case_frame, check_range, new_key, require_cases
+from sumout.remedies import USUAL_ALGORITHM
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,7 +88,7 @@ class SampledPosterior(Posterior):
         variables = self._distinct(names, "A joint")
         states = {node.name: node.states for node in map(self.network.nodes.__getitem__, variables)}
         if not all(states.values()):
-            raise EvidenceError("A sampled joint is of discrete variables; for continuous ones, draw cases with sample")
+            raise EvidenceError("A sampled joint is of discrete variables; for continuous ones, draw cases")
         memory.require(48 * math.prod(map(len, states.values())), "This joint table", "Ask about fewer variables")
         table, errors = self._estimate.joint(self._compiled.numbered(variables).tolist())
         joint = Joint.from_array(states, table)
@@ -111,7 +112,7 @@ class SampledPosterior(Posterior):
         numeric = [self.network.nodes[v] for v in self.findings.numbers]
         if self._algorithm == "rejection" and (numeric or not self._compiled.discrete.is_directed):
             cause = f"no draw would match {numeric[0].name!r} exactly" if numeric else "a Markov network has no arcs"
-            raise EvidenceError(f"Rejection sampling cannot work here, as {cause}. Use the default algorithm")
+            raise EvidenceError(Message(f"Rejection sampling cannot work here, as {cause}", USUAL_ALGORITHM))
         for node in numeric:
             if not node.linear_gaussian().array[..., 1].all():
                 raise EvidenceError(
@@ -144,7 +145,9 @@ class SampledPosterior(Posterior):
         try:
             return run(estimate.sampler.problem, "adaptive", estimate.n, estimate.key)
         except Unreliable as error:
-            raise Unreliable(f"The marginals hold, but the probability of the evidence is unknown. {error}") from None
+            raise Unreliable(
+                Message("The marginals hold, but the probability of the evidence is unknown", str(error))
+            ) from None
 
     @cached_property
     def _log_evidence(self) -> tuple[float, float]:

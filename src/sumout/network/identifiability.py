@@ -6,12 +6,11 @@ where the effect is identifiable in the graph that was fitted.
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from sumout.errors import NotIdentifiable
+from sumout.errors import Message, NotIdentifiable
 from sumout.graph.dag import Graph
 from sumout.labels import Label, unused_label
 from sumout.network.nodes.node import Node
-
-TRUST = "To trust the fitted model all the same, say assume_causal=True (--assume-causal)"
+from sumout.remedies import ASSUME_CAUSAL
 
 
 class Identifiability:
@@ -48,7 +47,7 @@ class Identifiability:
             return None
         query = CausalQuery(treatments, outcomes, given)
         error = unmeasured(dag, query) or obstacle(dag, query)
-        return error and NotIdentifiable(f"{error}. {TRUST}", error.variables, error.measure)
+        return error and NotIdentifiable(Message(str(error), ASSUME_CAUSAL), error.variables, error.measure)
 
     def _with_signals(self, soft: Collection[Label]) -> tuple[Graph, list[Label]]:
         """Soft evidence acts as an observed child of its variable. The data show it only if they show that."""

@@ -10,7 +10,7 @@ from sumout.arrays import MISSING, Codes, Floats
 from sumout.data.schema import Column
 from sumout.distributions.gaussian.arguments import as_names, positions_of
 from sumout.distributions.poisson import MOST_COUNT, are_counts
-from sumout.errors import DataError, listing, notice
+from sumout.errors import DataError, listing
 from sumout.labels import Label, Labels
 from sumout.sequence.readers.recipe import Recipe, recipe_of, schema_of
 from sumout.sequence.series import Measurements, keyed, series_list
@@ -130,7 +130,7 @@ def codes_in(column: Floats) -> Codes:
 
 def learn_records(sequences: list[Any], symbolic: Collection[Label], numeric: Collection[Label]) -> Records:
     """The variables of training sequences, typed by the rules of every table, but for those said to be of a kind."""
-    from sumout.data.source import DataSource, left_out_text  # it loads Arrow
+    from sumout.data.source import DataSource, report_left_out  # it loads Arrow
 
     recipe = recipe_of(sequences)
     if not (frames := [frame for each in sequences if len(frame := _frame(each, recipe))]):
@@ -144,8 +144,8 @@ def learn_records(sequences: list[Any], symbolic: Collection[Label], numeric: Co
     for at, column in enumerate(source.columns):
         if column.states and (column.name in said or _are_symbols(column.states, len(whole))):
             alphabets[at] = Alphabet(column.states)
-    if alphabets and (reasons := left_out_text(source.roles.left_out)):
-        notice(f"Left out {reasons}")
+    if alphabets:
+        report_left_out(source.roles.left_out)
     kept = [names.match(column.name) for column in source.columns]
     return Records(as_names(kept, len(kept)), alphabets).with_recipe(recipe)
 

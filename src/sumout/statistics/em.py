@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-from sumout.errors import notice
+from sumout.errors import Message, Remedy, notice
 from sumout.threads import checkpoint, spread
 
 _Parameters = TypeVar("_Parameters")
@@ -68,10 +68,14 @@ class EmRun(Generic[_Parameters, _Statistics]):
     def training(self) -> Training:
         return Training(tuple(self.log_likelihoods), self.converged)
 
-    def notice_if_cut_short(self, advice: str = "") -> None:
+    def notice_if_cut_short(self, *others: Remedy) -> None:
         if not self.converged:
             notice(
-                f"EM had not converged after {len(self.objective):,} iterations; allow more with iterations={advice}"
+                Message(
+                    f"EM had not converged after {len(self.objective):,} iterations",
+                    Remedy("allow more", "iterations"),
+                    *others,
+                )
             )
 
 

@@ -174,7 +174,7 @@ def test_a_row_that_no_query_could_take_is_refused_by_name():
     edges = [edge for t in range(50) for edge in ((f"S{t}", f"X{t}"), (f"X{t}", f"Y{t}"), (f"X{t}", f"X{t + 1}"))][:-1]
     rows = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 50)), columns=[f"Y{t}" for t in range(50)])
     hidden = {f"S{t}": 2 for t in range(50)} | {f"X{t}": "continuous" for t in range(50)}
-    with pytest.raises(sumout.TooLarge, match=r"One row lacks 'S0'.*kinds="):
+    with pytest.raises(sumout.TooLarge, match=r"One row lacks 'S0'.*numeric="):
         sumout.fit(edges, rows, hidden=hidden)
 
 

@@ -192,7 +192,7 @@ def test_refusals():
         (ModelError, "first given a DataFrame", rows, {}),
         (ModelError, "no variables", [], {}),
         (ModelError, "prior must be", [("A", "B")], {"prior": -1}),
-        (ModelError, "how many states", [("H", "B")], {"hidden": "H"}),
+        (ModelError, "of two states", [("H", "B")], {"hidden": "H"}),
         (DataError, "is empty", [("A", "none")], {"ignore": ["B", "x"]}),
         (DataError, "fewer than two values", [("A", "x")], {"ignore": ["B", "none"]}),
         (DataError, "weight 0", [("A", "B")], {"weights": [0, 0], "ignore": ["x", "none"]}),

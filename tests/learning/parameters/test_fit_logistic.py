@@ -52,7 +52,7 @@ def test_an_update_equals_a_refit_while_the_rows_are_at_hand(tmp_path):
     both = sumout.update(sumout.update(first, rows[80:150]), rows[150:])
     laws.assert_alike(describe(both), describe(whole), 1e-7)
     assert (both.provenance.rows, both.provenance.blanks) == (200, 23)
-    with pytest.raises(ModelError, match="'Treated' are not kept.*Use fit"):
+    with pytest.raises(ModelError, match="'Treated' are not kept.*Refit"):
         sumout.update(laws.reloaded(first, tmp_path), rows[80:])
 
 

@@ -161,7 +161,7 @@ def test_too_few_rows(pair, rows, words):
         ({"required": [("a", "b"), ("b", "a")]}, "cycle"),
         ({"required": [("a", "b")], "forbidden": [("a", "b")]}, "forbidden too"),
         ({"required": [("a", "b")], "tiers": [["b"], ["a"]]}, "against the tiers"),
-        ({"required": [("a", "b")], "max_parents": 0}, "max_parents is 0"),
+        ({"required": [("a", "b")], "max_parents": 0}, "max_parents=1"),
         ({"forbidden": [("a", "bb")]}, "In forbidden.*Did you mean 'b'"),
         ({"tiers": [["a"], ["a", "b"]]}, "two tiers"),
         ({"target": "aa"}, "Did you mean 'a'"),

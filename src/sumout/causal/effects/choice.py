@@ -13,11 +13,12 @@ from sumout.causal.effects.instrumental import Instrumented
 from sumout.causal.effects.plug_in import PlugIn
 from sumout.causal.effects.study import EffectEstimator, Estimated, Linearised, Study, covariates_of
 from sumout.data.dataset import Dataset
-from sumout.errors import DataError, EvidenceError, NotIdentifiable, listing
+from sumout.errors import DataError, EvidenceError, Message, NotIdentifiable, listing
 from sumout.graph.adjustment import BackDoor, CausalQuery
 from sumout.graph.dag import Graph
 from sumout.graph.identification import identify
 from sumout.labels import Label
+from sumout.remedies import as_kind
 from sumout.statistics.smoothing import cells_of
 
 _CASES_IN_A_CELL = 10
@@ -86,8 +87,11 @@ def chosen_estimator(
     if instrumented := Instrumented.find(dag, query):
         return instrumented
     raise DataError(
-        f"The effect is identified, as {estimand}, but that is evaluated only over discrete variables, unlike "
-        f"{listing(continuous)}. Bins from kinds= (--kind) would give an answer, with some bias"
+        Message(
+            f"The effect is identified, as {estimand}, but that is evaluated only over discrete variables, unlike "
+            f"{listing(continuous)}. Bins would give an answer, with some bias",
+            as_kind("binned", *continuous),
+        )
     )
 
 

@@ -21,7 +21,18 @@ from sumout.data.dataset import Dataset
 from sumout.data.matching import checked_kinds
 from sumout.data.schema import Schema
 from sumout.data.source import DataOptions, DataSource
-from sumout.errors import DataError, EvidenceError, ModelError, NotIdentifiable, TooLarge, listing, notice
+from sumout.errors import (
+    DataError,
+    EvidenceError,
+    Message,
+    ModelError,
+    NotIdentifiable,
+    Remedy,
+    TooLarge,
+    listing,
+    notice,
+    prefixed,
+)
 from sumout.graph.adjustment import CausalQuery
 from sumout.graph.dag import Graph
 from sumout.graph.independencies import Variables, matched, statement
@@ -141,8 +152,14 @@ def _require_directions(structure: Structure, query: CausalQuery) -> None:
         for a, b in structure.provenance.undirected:
             if query.treatments[0] in (a, b):
                 raise NotIdentifiable(
-                    f"The data could not tell the direction of {a!r} -> {b!r}, and the effect depends on it. To trust "
-                    "the arcs as they are, give the network's graph in its place",
+                    (
+                        Message(
+                            f"The data could not tell the direction of {a!r} -> {b!r}, and the effect depends on it",
+                            Remedy(
+                                "trust the arcs as they are", "graph", python="give the network's graph in its place"
+                            ),
+                        )
+                    ),
                     (a, b),
                 )
 
@@ -229,8 +246,11 @@ class _Analysis:
                 break
         if len(groups) * len(studies) * max(1, len(study.arms) - 1) > _MOST_CONTRASTS:
             raise TooLarge(
-                f"This takes over {_MOST_CONTRASTS} contrasts. Name the states to compare with treated= and event= "
-                "(--treated, --event), or form fewer subgroups"
+                Message(
+                    f"This takes over {_MOST_CONTRASTS} contrasts. Form fewer subgroups",
+                    Remedy("compare one state of the treatment", "treated"),
+                    Remedy("report one state of the outcome", "event"),
+                )
             )
         found = [[each for item in studies.items() for each in self._contrasts(*item, *group)] for group in groups]
         told: dict[str, Any] = dict(self.estimator.described(study))
@@ -251,7 +271,7 @@ class _Analysis:
                 f"(missing at random). {lost:,} rows do, and the others are weighted to stand in for them."
             )
         if complete.all_weights.cases.max() > 1:
-            yield "Each weight is a number of independent cases. For sampling weights, say survey=True (--survey)."
+            yield ("Each weight is a number of independent cases, and not a survey's sampling weight.")
 
     def _contrasts(
         self, event: Label | None, study: Study, group: dict[Label, Label], rows: Bools
@@ -261,7 +281,7 @@ class _Analysis:
             self.cautions += [where + each for each in checked_cases(study.take(rows), self.estimator.variables)]
             results = self.estimator.estimate(study, rows)
         except NotIdentifiable as error:
-            raise NotIdentifiable(f"{where}{error}", error.variables) from None
+            raise NotIdentifiable(prefixed(where, error), error.variables) from None
         for found, (treated, control) in zip(results, study.compared, strict=True):
             self.cautions += [where + each for each in found.cautions]
             contrast = self._with_interval(found, event is not None)

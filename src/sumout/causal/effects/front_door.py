@@ -9,10 +9,11 @@ from sumout.arrays import Bools, Floats
 from sumout.causal.effects.back_door import partial_slope, propensities, residuals, variation_left
 from sumout.causal.effects.overlap import inverse_probabilities
 from sumout.causal.effects.study import Estimated, Linearised, Study, in_words, widened
-from sumout.errors import DataError, listing
+from sumout.errors import DataError, Message, listing
 from sumout.graph.adjustment import CausalQuery, front_door_sets
 from sumout.graph.admg import CausalDag
 from sumout.labels import Label
+from sumout.remedies import as_kind
 from sumout.statistics.smoothing import Covariate, smooth
 
 _CLEARLY = 3.0  # standard errors
@@ -65,8 +66,10 @@ class FrontDoor:
     def estimate(self, study: Study, rows: Bools) -> list[Estimated]:
         if study.doses:
             raise DataError(
-                f"A front door gives the effect of one unit more of {study.treatment!r}, or compares ranges of it. For "
-                "those, give it cuts with kinds= (--kind)"
+                Message(
+                    f"A front door gives the effect of one unit more of {study.treatment!r}, or compares ranges of it",
+                    as_kind("binned", study.treatment),
+                )
             )
         own = study.take(rows)
         found = self._contrasts(own) if study.arms else [self._product_of_slopes(own)]
@@ -115,6 +118,9 @@ class FrontDoor:
         gain = Linearised.mean(rest**2 - flexible**2, study.weights)
         if gain.value > _CLEARLY * gain.spread(study.weights)[0]:
             raise DataError(
-                f"With the continuous treatment {study.treatment!r}, the front door needs {study.outcome!r} to be "
-                f"linear in {listing(self.mediators)}, and it is not. Give the treatment cuts with kinds= (--kind)"
+                Message(
+                    f"With the continuous treatment {study.treatment!r}, the front door needs {study.outcome!r} to be "
+                    f"linear in {listing(self.mediators)}, and it is not",
+                    as_kind("binned", study.treatment),
+                )
             )

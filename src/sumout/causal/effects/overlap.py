@@ -9,7 +9,7 @@ from sumout.arrays import Bools, Floats
 from sumout.causal.effects.empty_regions import NEGLIGIBLE_SHARE, SHARP_EDGE, empty_regions
 from sumout.causal.effects.study import Study, covariates_of
 from sumout.data.dataset import Dataset
-from sumout.errors import NotIdentifiable
+from sumout.errors import Message, NotIdentifiable, Remedy
 from sumout.labels import Label
 from sumout.statistics.figures import CaseWeights
 
@@ -26,10 +26,15 @@ def checked_cases(study: Study, names: Sequence[Label]) -> list[str]:
         raise NotIdentifiable(f"A slope and its interval need at least {_FEW} rows", [study.treatment])
     for arm in study.arms:
         if (count := cases[treatment.values == arm].sum()) < 2:
-            advice = ". Name two other states with treated= and control= (--treated, --control)" * (len(study.arms) > 2)
+            others = [Remedy(f"choose the {role} state", role) for role in ("treated", "control")]
             raise NotIdentifiable(
-                f"There is no overlap: {'only one' if count else 'no'} row has {study.treatment!r} = "
-                f"{study.column(study.treatment).labels.values[arm]!r}, so there is nothing to compare{advice}",
+                (
+                    Message(
+                        f"There is no overlap: {'only one' if count else 'no'} row has {study.treatment!r} = "
+                        f"{study.column(study.treatment).labels.values[arm]!r}, so there is nothing to compare",
+                        *(others if len(study.arms) > 2 else ()),
+                    )
+                ),
                 [study.treatment],
             )
     for name, (codes, card, positions) in zip(names, covariates, strict=True):
@@ -103,8 +108,13 @@ def _refuse(data: Dataset, names: Sequence[Label], weights: CaseWeights, rows: B
         return
     where = _described(data, names, rows)
     raise NotIdentifiable(
-        f"There is no overlap: {share:.0%} of the rows, which have {where}, are of a kind that never has {what}. The "
-        "answer for them would be a guess. Ask about the other rows, with given= (--given)",
+        (
+            Message(
+                f"There is no overlap: {share:.0%} of the rows, which have {where}, are of a kind that never has "
+                f"{what}. The answer for them would be a guess",
+                Remedy("ask about the other rows", "given"),
+            )
+        ),
         names,
     )
 

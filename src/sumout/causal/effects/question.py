@@ -14,9 +14,10 @@ from sumout.causal.effects.study import numbers_of
 from sumout.data.dataset import Dataset
 from sumout.data.discretize import equal_count_cuts
 from sumout.data.schema import Column
-from sumout.errors import DataError, EvidenceError
+from sumout.errors import DataError, EvidenceError, Message
 from sumout.labels import Label, fold
 from sumout.network.evidence import Between
+from sumout.remedies import as_kind
 
 _UNTREATED = re.compile(
     r"0|absent|baseline|false|n|negative|never|no|none|off|reference|sham|untreated|(placebo|control|usual.?care)(.?(arm|group))?"
@@ -67,8 +68,11 @@ def doses_of(data: Dataset, name: Label, treated: object, control: object) -> tu
         if all(map(math.isfinite, doses)) and doses[0] != doses[1]:
             return doses
     raise EvidenceError(
-        f"{name!r} is continuous, so treated= and control= (--treated, --control) take two different numbers, not "
-        f"{treated!r} and {control!r}. To compare ranges of it, give it cuts with kinds= (--kind)"
+        Message(
+            f"{name!r} is continuous, so the treated and the control value are two different numbers, not "
+            f"{treated!r} and {control!r}",
+            as_kind("binned", name)._replace(purpose="compare ranges of it"),
+        )
     )
 
 
@@ -77,7 +81,12 @@ def responses_of(data: Dataset, name: Label, event: object) -> list[tuple[Label 
     column, values = _varying(data, name)
     if not column.states:
         if event is not None:
-            raise EvidenceError(f"{name!r} is continuous. To ask about a range, give it cuts with kinds= (--kind)")
+            raise EvidenceError(
+                Message(
+                    f"{name!r} is continuous, so it has no states",
+                    as_kind("binned", name)._replace(purpose="ask about a range"),
+                )
+            )
         return [(None, values)]
     states = _shown_states(column, values) if event is None else [column.labels.index(event)]
     return [(column.states[at], (values == at) * 1.0) for at in states[len(states) == 2 :]]
@@ -89,8 +98,8 @@ def matching(data: Dataset, given: Mapping[Label, object]) -> Bools:
     for name, wanted in given.items():
         column, values = column_of(as_number(data, name) if isinstance(wanted, Between) else data, name)
         if isinstance(wanted, Between) == bool(column.states):
-            kind = "one of its states" if column.states else "a range, such as Between(18, 65) (18..65)"
-            raise EvidenceError(f"In given= (--given), {name!r} takes {kind}, not {wanted!r}")
+            kind = "one of its states" if column.states else "an interval"
+            raise EvidenceError(f"As a condition, {name!r} takes {kind}, not {wanted!r}")
         if isinstance(wanted, Between):
             rows &= values >= (-np.inf if wanted.low is None else wanted.low)
             rows &= values <= (np.inf if wanted.high is None else wanted.high)

@@ -43,7 +43,7 @@ class Database:
             with suppress(FileExistsError):
                 Path(path).touch(0o600, exist_ok=False)  # what is in someone's mail is theirs alone
         if path is not None and not os.path.isfile(path):
-            raise FormatError("There is no such spam database; make one with `sumout spam train`", self.title)
+            raise FormatError("There is no such spam database; train a filter to make one", self.title)
         self._path = None if path is None else Path(path).resolve()
         with self._as_format_errors():
             self._connect()

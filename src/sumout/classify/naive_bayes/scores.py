@@ -22,7 +22,7 @@ from sumout.data.matching import match_columns
 from sumout.data.schema import IGNORED, WEIGHTS, Schema
 from sumout.data.source import left_out_text
 from sumout.data.summary import CONSTANT
-from sumout.errors import DataError, listing, notice
+from sumout.errors import DataError, Message, Remedy, listing, notice
 from sumout.labels import Label, Labels
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node
@@ -63,6 +63,9 @@ class TableCounts:
         margins = {name: margin.scaled(factor) for name, margin in self.margins.items()}
         pairs = self.pairs and self.pairs.scaled(factor)
         return replace(self, totals=factor * self.totals, margins=margins, pairs=pairs)
+
+
+_KEEP = Remedy("keep a column as some kind", "kinds")
 
 
 class FeatureReader:
@@ -198,11 +201,14 @@ class TableScorer:
         reasons = left_out_text(self.left_out)
         if final and not self.features and set(self.left_out.values()) != {CONSTANT}:
             raise DataError(
-                f"No column is left to learn from ({reasons or 'there is none besides the class'}). For a column of "
-                "text use TextClassifier (--words COLUMN); to keep any other, give it a kind with kinds= (--kind)"
+                Message(
+                    f"No column is left to learn from ({reasons or 'there is none besides the class'})",
+                    Remedy("learn from a column of text", "column", python="use TextClassifier"),
+                    _KEEP,
+                )
             )
         if reasons:
-            notice(f"Left out {reasons}. To keep a column, give it a kind with kinds= (--kind)")
+            notice(Message(f"Left out {reasons}", _KEEP))
 
     def _reader(self, table: Table, ignore: Sequence[Any] | None) -> FeatureReader:
         known = Labels(dict.fromkeys([*self.names, *self._counts.unused]), "column", "the classifier")

@@ -13,6 +13,7 @@ from sumout.classify.examples import Targets
 from sumout.classify.fitted import log_shares, summed_information, widened
 from sumout.classify.naive_bayes.features import CategoricalFeature
 from sumout.data.schema import Column
+from sumout.errors import Message, Remedy
 from sumout.memory import require
 from sumout.statistics.counts import count_tables
 from sumout.threads import spread, thread_count
@@ -33,7 +34,11 @@ class Pairs:
     def empty(cls, columns: Sequence[Column], classes: int) -> "Pairs":
         sizes = [len(column.states or ()) for column in columns]
         needed = 24 * classes * (sum(sizes) ** 2 - sum(size**2 for size in sizes)) // 2 + 300 * len(sizes) ** 2
-        require(needed, f"Counting every pair of {len(sizes):,} features", "Use fewer, or augmented=False.")
+        require(
+            needed,
+            f"Counting every pair of {len(sizes):,} features",
+            (Message("Use fewer", Remedy("count no pairs", "augmented", False))),
+        )
         pairs = itertools.combinations(range(len(sizes)), 2)
         return cls(tuple(columns), {(i, j): np.zeros((sizes[i], sizes[j], classes)) for i, j in pairs})
 

@@ -20,7 +20,7 @@ from sumout.cluster.notices import counted_notice
 from sumout.data.inputs import ArrayTable, as_array, chunks_carrying, is_records, is_table
 from sumout.data.matching import Roles
 from sumout.data.schema import Case, Schema
-from sumout.errors import DataError, ModelError, listing, notice
+from sumout.errors import DataError, Message, ModelError, Remedy, listing, notice
 from sumout.labels import Label, as_label
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node
@@ -141,7 +141,12 @@ class TermScorer:
     def nodes(self, target: Label) -> list[Node]:
         """Scaled alike in every class, which changes no answer, to be near the probability that a text has the term."""
         if not self._splitter.presence:
-            raise ModelError("A network has no place for a word that comes twice; train with presence=True")
+            raise ModelError(
+                Message(
+                    "A network has no place for a word that comes twice",
+                    Remedy("train a classifier that counts each once", "presence", True),
+                )
+            )
         usual = np.log(max(1.0, self._counts.counts.sum() / self._counts.totals.sum()))
         present = np.exp(self._logs + np.minimum(usual, np.log(0.99) - self._logs.max(axis=1, keepdims=True)))
         return [
@@ -180,10 +185,15 @@ def text_position(table: Table, column: Label | None, ignore: Sequence[Any], car
     roles = Roles(table, ignore=ignore)
     free = list(roles.match().values())
     if column is not None and (len(free) > 1 or not ignore):
-        return roles.position(column, "the column of the texts, which column= (--words) names")
+        return roles.position(column, "the column of the texts")
     free = [at for at in free if at not in carried] or free
     if len(free) != 1:
-        raise DataError(f"Say which of the columns {listing(table.names)} holds the texts, with column= (--words)")
+        raise DataError(
+            Message(
+                f"Any of the columns {listing(table.names)} could hold the texts",
+                Remedy("choose one", "column", choices=tuple(str(table.names[at]) for at in free)),
+            )
+        )
     return free[0]
 
 

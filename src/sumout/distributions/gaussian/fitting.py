@@ -17,8 +17,9 @@ from sumout.data.source import NumberSource
 from sumout.distributions.gaussian.arguments import LIMIT, as_number, require_room
 from sumout.distributions.gaussian.factor import EPSILON, CovarianceRoot, correlations
 from sumout.distributions.gaussian.missing import fill
-from sumout.errors import DataError, ModelError, listing, notice
+from sumout.errors import DataError, Message, ModelError, Remedy, listing, notice
 from sumout.labels import Label
+from sumout.remedies import ignoring
 from sumout.statistics.em import EM, EmRun, EStep
 from sumout.statistics.moments import Moments
 from sumout.tables.table import TableOptions
@@ -123,7 +124,7 @@ def fit_parameters(
     fit = _GaussianFit(source, as_count(iterations, "iterations", 1), as_number(tolerance, "tolerance", ModelError))
     found = fit.by_default() if shrinkage is None else fit.estimate(shrinkage)
     if found.run:
-        found.run.notice_if_cut_short(", or give shrinkage=")
+        found.run.notice_if_cut_short(Remedy("steady the fit", "shrinkage"))
     if found.weight <= ddof:
         raise DataError(f"ddof is {ddof:g}, and must be below the number or total weight of the rows, {found.weight:g}")
     return found.mean, found.covariance * (found.weight / (found.weight - ddof))
@@ -203,8 +204,11 @@ class _GaussianFit(EM[_Iterate, Moments]):
                 return found
         found = self.estimate("auto")
         notice(
-            f"{summary.complete_rows:,} complete rows are too few for {d:,} variables, so the correlations were shrunk "
-            f"by {found.shrinkage:.1%}; shrinkage= (--shrinkage) sets that share"
+            Message(
+                f"{summary.complete_rows:,} complete rows are too few for {d:,} variables, so the correlations "
+                f"were shrunk by {found.shrinkage:.1%}",
+                Remedy("set that share", "shrinkage"),
+            )
         )
         return found
 
@@ -262,7 +266,7 @@ class _GaussianFit(EM[_Iterate, Moments]):
         if (rows := summary.complete_rows + summary.incomplete_rows) < 2:
             raise DataError(f"A Gaussian needs at least two rows with values and weight, and {title} has {rows}")
         if empty := [name for name, count in zip(names, np.diagonal(summary.together), strict=True) if not count]:
-            raise DataError(f"In {title}, no row has a value for {listing(empty)}; leave that out with ignore=")
+            raise DataError(Message(f"In {title}, no row has a value for {listing(empty)}", ignoring(*empty)))
         check_variances(self._source, variances)
         for i in np.flatnonzero((variances == 0) & (means != 0) & (abs(means) < 1 / LIMIT))[:1]:
             raise DataError(f"In {title}, the values of {names[i]!r} are too small to square; use a smaller unit")

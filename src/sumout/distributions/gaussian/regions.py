@@ -9,7 +9,7 @@ from sumout.arguments import as_count
 from sumout.arrays import Floats
 from sumout.distributions.gaussian.factor import CovarianceRoot, deviations, lengths
 from sumout.distributions.probability import Probability
-from sumout.errors import Unreliable
+from sumout.errors import Message, Remedy, Unreliable
 
 _REPEATS = 12
 _CONFIDENCE = 4.0
@@ -61,8 +61,10 @@ def box_probability(
         # In many dimensions the error falls no faster than 1 / n, so a hopeless case shows early.
         if work * max(2, (error / tolerance) ** (1 if len(steps) > 4 else 0.5)) > _MOST_EVALUATIONS:
             raise Unreliable(
-                f"The probability is {p:.6g} to within {error:.1g}, and reaching {tolerance:g} would take too long; "
-                "give a larger tolerance="
+                Message(
+                    f"The probability is {p:.6g} to within {error:.1g}, and reaching {tolerance:g} would take too long",
+                    Remedy("allow a larger error", "tolerance"),
+                )
             )
 
 

@@ -20,10 +20,11 @@ from sumout.engine.exact import single
 from sumout.engine.exact.domain import restrict
 from sumout.engine.exact.plan import fits
 from sumout.engine.model import CompiledNetwork, Evidence, Factor, LinearGaussians, Model, firsts
-from sumout.errors import TooLarge
+from sumout.errors import Message, TooLarge
+from sumout.remedies import ESTIMATE
 from sumout.time_limit import charge
 
-_ADVICE = "Observe more variables, ask about fewer, or estimate with method=sumout.Sampling() (--samples)"
+_ADVICE = Message("Observe more variables, or ask about fewer", ESTIMATE)
 _NEGLIGIBLE = 50.0  # a difference of logarithms
 
 
@@ -61,11 +62,14 @@ class Parts(NamedTuple):
 
 def refuse(combinations: float) -> NoReturn:
     if combinations <= 1:
-        raise TooLarge(f"An exact answer needs matrices over too many continuous variables at once. {_ADVICE}")
+        raise TooLarge(Message("An exact answer needs matrices over too many continuous variables at once", _ADVICE))
     count = f"{combinations:,.0f}" if combinations < 1e12 else f"over 1e{min(int(math.log10(combinations)), 199)}"
     raise TooLarge(
-        f"The exact answer is a mixture of {count} Gaussians, one for each combination of the discrete variables "
-        f"behind it, which is too many. {_ADVICE}"
+        Message(
+            f"The exact answer is a mixture of {count} Gaussians, one for each combination of the discrete variables "
+            "behind it, which is too many",
+            _ADVICE,
+        )
     )
 
 

@@ -17,14 +17,18 @@ from sumout.engine.exact.elimination_order import KEPT
 from sumout.engine.exact.junction_tree import Tree
 from sumout.engine.exact.plan import ask, make_plan
 from sumout.engine.model import Factor, Model, firsts
+from sumout.errors import Message
 from sumout.memory import require
+from sumout.remedies import PARTICLES
 
 Scope: TypeAlias = tuple[int, ...]
 """The variables of a table's axes."""
 
 _ZERO, _ONE = 0, 1
 _BYTES_PER_OPERATION = 64
-_ADVICE = "Tie fewer hidden variables together from step to step, or accept an estimate with method=sumout.Particles()"
+_ADVICE = Message(
+    "Tie fewer hidden variables together from step to step", PARTICLES._replace(purpose="accept an estimate")
+)
 
 
 class StepCircuit(NamedTuple):

@@ -25,12 +25,12 @@ from sumout.engine.exact.junction_tree import Tree, grow
 from sumout.engine.exact.overlay import Overlay, overlaid
 from sumout.engine.exact.tiles import ENTRY_COST, TILED_SPEED
 from sumout.engine.model import Model
-from sumout.errors import TooLarge
+from sumout.errors import Message, Remedy, TooLarge
+from sumout.remedies import ESTIMATE, MORE_TIME
 from sumout.threads import checkpoint
-from sumout.time_limit import LIFTING, charge, most_operations, time_text
+from sumout.time_limit import charge, most_operations, time_text
 
 _PROCESS_BYTES = 400 << 20  # the part of a stated budget that is left for Python, Numba and the model
-ESTIMATING = "accept an estimate with method=sumout.Sampling() (--samples 100000)"
 _COMFORTABLE = 16 << 20  # beyond the caches, memory costs more than a few extra operations, so cheap cuts are made
 _NEARLY_FREE = 1.3
 _ORDER_SHARE = 0.025  # of what `improved_order` would spend, since annealing does more with the time
@@ -171,8 +171,11 @@ def _within(model: Model, plan: Plan, budget: int) -> Plan:
     if plan.effort > limit:
         raise TooLarge(_too_slow(whole, plan))
     raise TooLarge(
-        f"This question needs {system_memory.size_text(plan.n_bytes)} for its tables, however it is cut up, "
-        f"and they may take {system_memory.size_text(budget)}. Allow more with Exact(memory=...)"
+        Message(
+            f"This question needs {system_memory.size_text(plan.n_bytes)} for its tables, however it is cut up, "
+            f"and they may take {system_memory.size_text(budget)}",
+            Remedy("allow more", "memory", python="say method=sumout.Exact(memory=...)"),
+        )
     )
 
 
@@ -211,10 +214,7 @@ def _too_slow(whole: Plan, plan: Plan) -> str:
             f"at least {plan.operations:.1e} operations, or {time_text(plan.effort)} "
             f"(width {whole.tree.order.width}, {system_memory.size_text(whole.n_bytes)} of tables)"
         )
+    advice = "Observe more, or ask about less"
     if (plan.question.stage == MAXIMISED).any():
-        advice = f"Observe more, ask about fewer, or {LIFTING}"
-        return f"The best plan found for the most probable states needs {size}. {advice}"
-    return (
-        f"The best plan found for an exact answer needs {size}. Observe more, ask about less, {ESTIMATING}, "
-        f"or {LIFTING}"
-    )
+        return Message(f"The best plan found for the most probable states needs {size}", advice, MORE_TIME)
+    return Message(f"The best plan found for an exact answer needs {size}", advice, ESTIMATE, MORE_TIME)

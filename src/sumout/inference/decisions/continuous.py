@@ -17,7 +17,7 @@ import numpy as np
 from sumout.arrays import Floats
 from sumout.distributions.mixture import ContinuousDistribution
 from sumout.engine.model import Factor
-from sumout.errors import EvidenceError, ImpossibleEvidence, TooLarge, listing
+from sumout.errors import EvidenceError, ImpossibleEvidence, Message, Remedy, TooLarge, listing
 from sumout.formula.evaluation import evaluate
 from sumout.formula.linear import linear_form
 from sumout.formula.lowering import looked_up_by
@@ -123,9 +123,15 @@ def _require_discrete_observations(problem: DecisionProblem, steps: Sequence[Tur
         needed = problem.parents[decision] if problem.is_local else stage.observed
         for name in (nodes[v].name for v in needed if not nodes[v].is_discrete and v not in known):
             raise EvidenceError(
-                f"The decision {nodes[decision].name!r} depends on the continuous {name!r}, so its policy is no table. "
-                f"Give the value of {name!r} as evidence, or let the decision see a discrete Formula of it instead "
-                "(which value_of_observing takes as test=)"
+                Message(
+                    f"The decision {nodes[decision].name!r} depends on the continuous {name!r}, so its policy is no "
+                    f"table. Give the value of {name!r} as evidence, or let the decision see a discrete formula of it",
+                    Remedy(
+                        "find what seeing such a formula is worth",
+                        "value_of_observing",
+                        python="give value_of_observing its node as test=",
+                    ),
+                )
             )
 
 

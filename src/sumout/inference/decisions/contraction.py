@@ -16,11 +16,12 @@ from sumout.arrays import Floats
 from sumout.engine.cache import Cache
 from sumout.engine.exact import single
 from sumout.engine.exact.elimination_order import KEPT
-from sumout.engine.exact.plan import ESTIMATING, Plan, ask, fitted, make_plan
+from sumout.engine.exact.plan import Plan, ask, fitted, make_plan
 from sumout.engine.exact.propagate import Run
 from sumout.engine.model import Factor, Model, ints
-from sumout.errors import TooLarge
+from sumout.errors import Message, Remedy, TooLarge
 from sumout.inference.decisions.tables import Potential
+from sumout.remedies import ESTIMATE
 
 PART = -1
 """The last auxiliary variable. The others have the numbers below it."""
@@ -29,7 +30,7 @@ PART = -1
 class Engine:
     """Makes contractions. Those of one shape, such as the stages of a process, share their plans."""
 
-    def __init__(self, memory: int | None, remedy: str) -> None:
+    def __init__(self, memory: int | None, remedy: Remedy | str) -> None:
         """The `remedy` is what a refusal suggests, since decisions cannot be sampled."""
         self.memory, self.remedy, self._plans = memory, remedy, dict[Hashable, Cache]()
 
@@ -38,7 +39,8 @@ class Engine:
         try:
             yield
         except TooLarge as error:
-            raise TooLarge(str(error).replace(ESTIMATING, self.remedy)) from None
+            remedies = (self.remedy if remedy == ESTIMATE else remedy for remedy in error.remedies)
+            raise TooLarge(Message(error.problem, *remedies)) from None
 
     def contraction(self, factors: Sequence[Factor], kept: Sequence[int], evidence: Mapping[int, int]) -> "FactorSum":
         cards = {v: n for factor in factors for v, n in zip(factor.variables, factor.table.shape, strict=True)}

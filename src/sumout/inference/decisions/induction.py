@@ -15,7 +15,7 @@ from sumout import memory
 from sumout.arrays import Bools, Codes, Floats
 from sumout.engine.exact.plan import fits, table_budget
 from sumout.engine.model import Factor
-from sumout.errors import TooLarge
+from sumout.errors import Message, TooLarge
 from sumout.inference.decisions.contraction import PART, Engine, FactorSum, chained
 from sumout.inference.decisions.diagram import DiscreteDiagram
 from sumout.inference.decisions.tables import Potential
@@ -106,7 +106,7 @@ class Induction:
         """The best rules, and the terms that are left when all decisions follow them."""
         sizes, terms, rules = self._sizes(), dict(enumerate(self._terms)), list[DecisionRule]()
         self._require_memory(sizes)
-        workload = Workload(sum(sizes), "entries of the policies", f"Give more evidence, {self._engine.remedy}")
+        workload = Workload(sum(sizes), "entries of the policies", Message("Give more evidence", self._engine.remedy))
         for (at, decision, stage), size in zip(self._open_stages(), sizes, strict=True):
             with workload.part(size):
                 parts = self._expected([terms.pop(term) for term in stage.terms], at, (decision, *stage.observed))

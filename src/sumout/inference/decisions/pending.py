@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from sumout.arguments import listed
-from sumout.errors import EvidenceError
+from sumout.errors import EvidenceError, Message
 from sumout.inference.decisions.rules import at_random, decided_by, read_findings
 from sumout.inference.guarded import CheckedPosterior
 from sumout.inference.posterior import Method, Posterior
@@ -36,7 +36,7 @@ def consequences(stand_in: Network, decisions: Iterable[Label]) -> dict[Label, L
 
 def undecided(name: Label, decision: Label, where: str = "") -> EvidenceError:
     subject = f"The decision {name!r}" if name == decision else f"{name!r} depends on the decision {decision!r}, which"
-    return EvidenceError(f"{subject} is still open{where}. {OPEN_ADVICE}")
+    return EvidenceError(Message(f"{subject} is still open{where}", OPEN_ADVICE))
 
 
 class PendingPosterior(CheckedPosterior):

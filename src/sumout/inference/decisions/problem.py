@@ -19,8 +19,7 @@ from sumout.memory import parse_size
 from sumout.network.evidence import Findings
 from sumout.network.network import Network
 from sumout.network.nodes.node import Node, NodeFactor
-
-_LOCAL = "find a local optimum with method=sumout.SinglePolicyUpdating() (--local)"
+from sumout.remedies import LOCAL_OPTIMUM
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ class DecisionProblem:
             net.identifiability.require(net.identifiability.measured)
         findings, memory = read_findings(net, evidence), getattr(method, "memory", None)
         rules = as_rules(net, policy) | decided_by(net, findings)
-        remedy = "give the decisions fewer parents" if isinstance(method, SinglePolicyUpdating) else _LOCAL
+        remedy = "Or give the decisions fewer parents" if isinstance(method, SinglePolicyUpdating) else LOCAL_OPTIMUM
         engine = Engine(None if memory is None else parse_size(memory), remedy)
         return cls(net, findings, rules, risk_tolerance, method, engine)
 

@@ -118,7 +118,7 @@ class DecisionRows(Rows):
         problem = DecisionProblem.of(self._diagram, None, policy, risk_tolerance, self._asked)
         if variable in problem.rules:
             raise EvidenceError(
-                f"The decision {self._diagram.variables[variable]!r} is not open, since policy= settles it"
+                f"The decision {self._diagram.variables[variable]!r} is not open, since the given policy settles it"
             )
         rows._choices = _ChoiceSolver(problem, variable, list(rows._columns))
         return rows, variable

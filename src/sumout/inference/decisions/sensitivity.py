@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sumout.arrays import Bools, Ints
+from sumout.errors import Message
 from sumout.inference.decisions.diagram import DiscreteDiagram
 from sumout.inference.decisions.induction import DecisionRule, felt_tolerance
 from sumout.inference.decisions.overtaking import ExponentialOvertaking, Flip, Overtaking, ParameterBlock
@@ -14,6 +15,7 @@ from sumout.inference.decisions.problem import DecisionProblem
 from sumout.inference.decisions.tables import Potential
 from sumout.inference.sensitivity import parameters_among
 from sumout.labels import Label
+from sumout.remedies import CHOOSE_VARIABLES
 from sumout.time_limit import Workload
 
 _COLUMNS = ["variable", "given", "state", "value", "low", "high", "flip_change", "flips_to", "situation"]
@@ -29,7 +31,10 @@ def decision_sensitivity(
     search = Overtaking(*given) if tolerance is None else ExponentialOvertaking(*given, tolerance=tolerance)
     entries = [(block, cell) for block in blocks for cell in np.ndindex(block.values.shape)]
     listed = np.flatnonzero(np.concatenate([np.empty(0, bool), *map(_listed, blocks)], axis=None)).tolist()
-    rows, workload = [], Workload(len(listed), "parameters", "Name fewer in variables=")
+    rows, workload = (
+        [],
+        Workload(len(listed), "parameters", Message("Ask about fewer", CHOOSE_VARIABLES)),
+    )
     for at in listed:
         with workload.part():
             flips = [search.nearest(at, *entries[at], direction) for direction in (-1, 1)]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sumout.engine.model import Factor
-from sumout.errors import EvidenceError, ModelError, TooLarge, listing
+from sumout.errors import EvidenceError, Message, ModelError, TooLarge, listing
 from sumout.inference.conflict import impossible_evidence
 from sumout.inference.decisions.diagram import DiscreteDiagram, likelihood
 from sumout.inference.decisions.induction import PolicyTooLarge, Solution, induction, local_optimum
@@ -21,6 +21,7 @@ from sumout.inference.decisions.timeline import Timeline, Turn
 from sumout.inference.exact import Cost
 from sumout.network.evidence import Findings
 from sumout.network.network import Network
+from sumout.remedies import LOCAL_OPTIMUM
 
 _SAME = 1000  # roundings within which two orders of the decisions are worth the same
 
@@ -39,9 +40,12 @@ def solve(problem: DecisionProblem) -> tuple[DiscreteDiagram, Solution]:
     except PolicyTooLarge as error:
         names = problem.net.variables
         raise TooLarge(
-            f"The policy of {names[error.decision]!r} must tell apart the states of {len(error.observed):,} variables "
-            f"({listing((names[v] for v in error.observed), 6)}). The policies need about {error}. Give some of them "
-            f"as evidence, or {engine.remedy}"
+            Message(
+                f"The policy of {names[error.decision]!r} must tell apart the states of {len(error.observed):,} "
+                f"variables ({listing((names[v] for v in error.observed), 6)}). The policies need about {error}. "
+                "Give some of them as evidence",
+                engine.remedy,
+            )
         ) from None
     return diagram, solution
 
@@ -82,7 +86,7 @@ def _require_no_consequence(problem: DecisionProblem, timeline: Timeline) -> Non
     names = problem.net.variables
     for variable in (variable for variable in problem.observed if variable in timeline.after):
         name, decision = names[variable], names[timeline.decisions[timeline.after[variable] - 1]]
-        what = "A finding on" if name in problem.findings.labelled else "The range (within=) of"
+        what = "A finding on" if name in problem.findings.labelled else "The range of"
         raise EvidenceError(
             f"{what} {name!r} cannot hold yet: it is a consequence of the decision {decision!r}, which is still open. "
             f"Give the option that was taken for {decision!r} as evidence too"
@@ -114,6 +118,9 @@ def _require_same(problem: DecisionProblem, rival: Rival, solution: Solution, st
             return
         finding = f"that matters: the best is {solution.value:.8g} with {first!r} first, and {other.value:.8g} if not"
     raise ModelError(
-        f"The order of the decisions {first!r} and {second!r} is open, and {finding}. Make the earlier a parent of the "
-        "later. If each knows only its own parents, use method=sumout.SinglePolicyUpdating()"
+        Message(
+            f"The order of the decisions {first!r} and {second!r} is open, and {finding}. Make the earlier a parent "
+            "of the later",
+            LOCAL_OPTIMUM._replace(purpose="let each know only its own parents"),
+        )
     )

@@ -211,7 +211,7 @@ class Strategy:
         from sumout.inference.decisions.sensitivity import decision_sensitivity
 
         if not self._rules or self._problem.is_local:
-            raise EvidenceError("sensitivity needs an open decision, and the exact optimum")
+            raise EvidenceError("Sensitivity analysis needs an open decision, and the exact optimum")
         rule = self._rule(self.decisions[0] if decision is None else decision)
         earlier = itertools.takewhile(lambda each: each is not rule, self._solution.rules)
         diagram = self._diagram.following({each.decision: each.cpt() for each in earlier})

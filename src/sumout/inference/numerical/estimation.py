@@ -15,7 +15,7 @@ from sumout.engine.numerical.integration import REPLICATES, Cases, Integral, Sob
 from sumout.engine.numerical.proposal import ModeMixture
 from sumout.engine.numerical.search import SearchResult, from_prior, locate, resampled
 from sumout.engine.numerical.terms import PILOT, TermProgram
-from sumout.errors import ImpossibleEvidence, TooLarge, Unreliable, listing, notice
+from sumout.errors import ImpossibleEvidence, Message, Remedy, TooLarge, Unreliable, listing, notice
 from sumout.inference.numerical.accuracy import Accuracy, MeanEstimate, NothingFound
 from sumout.inference.numerical.reduction import Reduction
 from sumout.inference.numerical.simulation import GroupModel
@@ -274,10 +274,11 @@ class GroupEstimator:
 
     def _too_few(self, integral: Integral, need: float) -> str:
         found = f"is still {need:.2g} times what is allowed" if math.isfinite(need) else "cannot be judged"
-        advice = "Draw more" if self._accuracy.n else "Allow more with method=sumout.Numerical(tolerance=...)"
-        return (
+        looser = Remedy("allow more", "tolerance", python="say method=sumout.Numerical(tolerance=...)")
+        return Message(
             f"After {integral.n:,} samples, of which {integral.effective:,.0f} are effective, the error of the "
-            f"numerical answer {found}. {advice}"
+            f"numerical answer {found}",
+            "Draw more" if self._accuracy.n else looser,
         )
 
 

@@ -90,7 +90,7 @@ class NumericalPosterior(Posterior):
                 return exact.joint(*spelt)
             states = {name: self.network[name].states for name in spelt}
             if not all(shape := [len(own) for own in states.values()]):
-                raise EvidenceError("A numerical joint is of discrete variables; for others, draw cases with sample")
+                raise EvidenceError("A numerical joint is of discrete variables; for others, draw cases")
             if (size := math.prod(shape)) > _MOST_CELLS:
                 raise TooLarge(
                     f"A numerical joint may have {_MOST_CELLS:,} entries, not {size:,}. Ask about fewer variables"
@@ -106,7 +106,7 @@ class NumericalPosterior(Posterior):
         unobserved = [v for v, node in enumerate(nodes) if node.is_discrete and v not in self.findings.states]
         spelt = self._spelt(unobserved if over is None else self._distinct(over, "over="))
         if not all(self.network[name].is_discrete for name in spelt) or not any(node.is_discrete for node in nodes):
-            raise EvidenceError("most_probable ranks states; ask for the marginal of a continuous variable")
+            raise EvidenceError("Only states can be ranked; ask for the marginal of a continuous variable")
         with self._explaining():
             if exact := self._exact_for(spelt):
                 return exact.most_probable(k, spelt) if spelt else [Explanation({}, 1.0, 0.0)]

@@ -10,7 +10,7 @@ import numpy as np
 from sumout.arrays import Floats
 from sumout.distributions.categorical import Marginal
 from sumout.distributions.empirical import SampledMarginal, SampledNumber
-from sumout.errors import ImpossibleEvidence, Unreliable, notice
+from sumout.errors import ImpossibleEvidence, Message, Unreliable, notice
 from sumout.inference.clg import ClgPosterior
 from sumout.inference.exact import ExactPosterior
 from sumout.inference.numerical.accuracy import Accuracy, MeanEstimate, NothingFound
@@ -20,6 +20,7 @@ from sumout.inference.posterior import AnyMarginal, Method, Posterior
 from sumout.labels import Label
 from sumout.network.network import Network
 from sumout.network.nodes.node import Node, Values
+from sumout.remedies import ESTIMATE
 
 if TYPE_CHECKING:  # it loads SciPy
     from sumout.inference.numerical.estimation import GroupEstimator
@@ -232,7 +233,8 @@ def _better(first: tuple[float, float], second: tuple[float, float]) -> tuple[fl
 
 def _unfound(event: str, p: float, error: float) -> str:
     """The floor under an error is 0.3 of a case, so the bound follows the rule of three."""
-    return (
-        f"No case was found with {event}, so its probability is not known. It is below {p + 10 * error:.1g}, and may "
-        "be 0. With method=sumout.Sampling(n), such a probability is given as 0 with a standard error"
+    return Message(
+        f"No case was found with {event}, so its probability is not known. It is below {p + 10 * error:.1g}, and "
+        "may be 0",
+        ESTIMATE._replace(purpose="have it as 0 with a standard error"),
     )

@@ -203,7 +203,7 @@ class GroupModel:
             else:
                 refusal = (
                     f"The finding on {name!r} cannot be solved for any one draw behind it that other findings leave "
-                    "free. Give it a margin with Between(low, high), or add some noise to its formula"
+                    "free. Give an interval around the value, or add some noise to its formula"
                 )
                 inversion.fix(term, value, refusal)
         truncation = Truncation(self.graph, inversion.held)

@@ -86,7 +86,7 @@ class Categorical(Node):
             if not parent.is_discrete:
                 raise ModelError(
                     f"The discrete node {self.name!r} cannot have the continuous parent {parent.name!r}. Make it a "
-                    f"Logistic or a Formula, reverse the arc, or give {parent.name!r} bins with cuts="
+                    f"logistic node or a formula, reverse the arc, or cut {parent.name!r} into bins"
                 )
 
 

@@ -13,7 +13,7 @@ from sumout.arguments import is_finite
 from sumout.arrays import Bools, Floats, frozen
 from sumout.data.scales import LogScale
 from sumout.distributions.categorical import as_floats
-from sumout.errors import DataError, ModelError
+from sumout.errors import DataError, Message, ModelError, Remedy
 from sumout.immutable import Compared
 from sumout.labels import Label, Labels, as_label
 from sumout.network.nodes.node import Estimation, LinearGaussian, Node, Notes, Values
@@ -24,7 +24,7 @@ from sumout.statistics.posteriors import regression_draws
 LEAST_SD = 1e-150
 """Inference works with variances, and the square of a smaller sd would pass for no noise at all."""
 
-_TOO_SMALL = f"is above 0 but below {LEAST_SD:g}, which is too small to compute with; use a smaller unit, or sd=0"
+_TOO_SMALL = f"is above 0 but below {LEAST_SD:g}, which is too small to compute with; use a smaller unit, or make it 0"
 
 
 class Linear(Compared):
@@ -216,11 +216,20 @@ class Continuous(Tabular):
         split = len(self.by)
         for position, parent in enumerate(parents):
             if position < split and not parent.is_discrete:
-                raise ModelError(f"{parent.name!r} is continuous, so {self.name!r} needs a weight for it, not by=")
+                raise ModelError(
+                    f"{parent.name!r} is continuous, so {self.name!r} needs a weight for it, and no case for each state"
+                )
             if position >= split and parent.is_discrete:
                 raise ModelError(
-                    f"{parent.name!r} is discrete, so it cannot have a weight in {self.name!r}; list it in by= and "
-                    "give a Linear for each of its states"
+                    Message(
+                        f"{parent.name!r} is discrete, so it cannot have a weight in {self.name!r}",
+                        Remedy(
+                            "have a case for each of its states",
+                            "by",
+                            [parent.name],
+                            python="list it in by= and give a Linear for each",
+                        ),
+                    )
                 )
         names = tuple([parent.name for parent in parents])
         return self._laid_out(

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import NoReturn, Self, Unpack
 
-from sumout.errors import EvidenceError
+from sumout.errors import EvidenceError, Message, Remedy
 from sumout.labels import Label
 from sumout.network.nodes.node import Node, Notes
 
-OPEN_ADVICE = "Give its option as evidence or with do, or follow the best policy with decide().network (--decide)"
+OPEN_ADVICE = Message(
+    "Give its option as evidence, or set it by an intervention",
+    Remedy("follow the best policy", "decide", True, python="ask decide().network"),
+)
 
 
 class Decision(Node):
@@ -47,4 +50,4 @@ class Decision(Node):
         return repr((self.name, self.states, self.parents, self.notes))
 
     def _lacks(self, what: str) -> NoReturn:
-        raise EvidenceError(f"The decision {self.name!r} is still open, so it has no {what}. {OPEN_ADVICE}")
+        raise EvidenceError(Message(f"The decision {self.name!r} is still open, so it has no {what}", OPEN_ADVICE))

@@ -10,7 +10,7 @@ import numpy as np
 from sumout import memory
 from sumout.arrays import Bools, Floats, frozen, logarithm
 from sumout.distributions.categorical import as_floats, state_numbers
-from sumout.errors import ModelError, listing
+from sumout.errors import Message, ModelError, Remedy, listing
 from sumout.formula import finite
 from sumout.formula.evaluation import agrees, evaluate, log_density, measure
 from sumout.formula.linear import linear_form
@@ -87,7 +87,8 @@ class Formula(Node):
         declared = None if states is None else Labels(states, "state", repr(name))
         self._set(formula=formula, expression=expression, _declared=declared)
         self._set(
-            within=_edges(within, f"within= of {name!r}", 2), intervals=_edges(intervals, f"intervals= of {name!r}")
+            within=_edges(within, f"The range of {name!r}", 2),
+            intervals=_edges(intervals, f"The intervals of {name!r}"),
         )
         if declared is not None:
             self._set_states(declared.values)
@@ -230,7 +231,7 @@ class Formula(Node):
     def _constraint(self, lowered: Lowered, values: Floats | None) -> tuple[float, ...] | None:
         """`within`, unless every value is known to lie there."""
         if self.within and lowered.type == "text":
-            raise ModelError(f"The formula of {self.name!r} gives a text, so it takes no within=")
+            raise ModelError(f"The formula of {self.name!r} gives a text, so it takes no range")
         values = finite.possible_values(lowered.expression, {}) if self.is_constant else values
         if self.within and values is not None and agrees(values.clip(self.within[0], self.within[1]), values).all():
             return None
@@ -238,7 +239,12 @@ class Formula(Node):
 
     def _as_number(self, expression: Expression) -> set[Ability]:
         if self._declared is not None:
-            raise ModelError(f"The formula of {self.name!r} has too many values to have states; leave out states=")
+            raise ModelError(
+                Message(
+                    f"The formula of {self.name!r} has too many values to have states",
+                    Remedy("make it a number", "states", unset=True),
+                )
+            )
         sizes = self._sizes
         linear = linear_form(expression, sizes, [name for name in self.parents if name not in sizes])
         self._set(is_discrete=False, states=(), _mechanism=expression, _linear=linear)
@@ -277,7 +283,12 @@ class Formula(Node):
             self._set(_declared=None)  # as in a saved model, whose states should go on following the parents
         self._set_states(own if self._declared is None else self._declared.values)
         if missing := [label for label in own if label not in self.labels]:
-            raise ModelError(f"The formula of {self.name!r} can give {listing(missing)}, which states= does not list")
+            raise ModelError(
+                Message(
+                    f"The formula of {self.name!r} can give {listing(missing)}, which its states do not include",
+                    Remedy("take the states from the formula", "states", unset=True),
+                )
+            )
         return [self.labels.index(label, ModelError) for label in labels]
 
     def _fits_one_table(self, expression: Expression, count: int) -> bool:

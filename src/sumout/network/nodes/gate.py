@@ -65,7 +65,7 @@ class Gate(Categorical):
         **notes: Unpack[Notes],
     ) -> None:
         if not isinstance(of, Mapping) or not of:
-            raise ModelError(f"The gate {name!r} needs one or more inputs, written of={{input: its active state}}")
+            raise ModelError(f"The gate {name!r} needs one or more inputs, each mapped to its active state")
         super().__init__(name, list(of), **notes)
         self._set_states(states)
         if len(self.states) != 2:
@@ -74,7 +74,7 @@ class Gate(Categorical):
         active = tuple(tuple(as_label(state, what) for state in listed(given)) for given in of.values())
         if not all(active):
             raise ModelError(f"The gate {name!r} names no active state of {self.parents[active.index(())]!r}")
-        what = f"Unless it is 'all', at_least of {name!r}"
+        what = f"Unless it is 'all', the number of inputs needed by {name!r}"
         needed = len(of) if isinstance(at_least, str) and at_least == "all" else as_count(at_least, what, 1)
         if needed > len(of):
             raise ModelError(f"The gate {name!r} has {len(of)} inputs, so at least {needed} can never be active")

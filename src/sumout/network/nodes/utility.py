@@ -130,7 +130,9 @@ class Utility(Tabular):
         if self.expression is not None:
             return self._bound_expression(self.expression, parents)
         for parent in (parent for parent in parents if not parent.is_discrete):
-            raise ModelError(f"{parent.name!r} has no states for the table of {self.name!r}; use formula= or weights=")
+            raise ModelError(
+                f"{parent.name!r} has no states for the table of {self.name!r}; give it a formula or weights"
+            )
         if self._default is None:
             return self._laid_out(parents, len(parents))
         shape = [len(parent.states) for parent in parents]
@@ -193,7 +195,7 @@ class Utility(Tabular):
                 raise ModelError(f"The formula of {self.name!r} must be text, such as '80 * Hours', not {formula!r}")
             expression = parse(formula, f"The formula of {self.name!r}")
             for draw in draws(expression):
-                raise ModelError(f"A utility is not random. Give {draw} a Formula node, and name that in {self.name!r}")
+                raise ModelError(f"A utility is not random. Give {draw} a formula node, and name that in {self.name!r}")
         else:
             if not isinstance(weights, Mapping) or not weights:
                 raise ModelError(f"The weights of {self.name!r} must map one or more names to numbers")

@@ -15,9 +15,10 @@ from sumout.arrays import Floats, Ints, frozen
 from sumout.distributions.gaussian.arguments import LIMIT, as_number, as_numbers, checked_mean, require_room
 from sumout.distributions.gaussian.distribution import Gaussian
 from sumout.distributions.gaussian.factor import CovarianceRoot
-from sumout.errors import DataError, ModelError, listing, notice
+from sumout.errors import DataError, Message, ModelError, listing, notice
 from sumout.labels import Label, Labels
 from sumout.memory import require
+from sumout.remedies import CHOOSE_ORDER
 from sumout.sequence.autoregressive.filtering import Filtered, Regression, filter_chain
 from sumout.sequence.base import SequenceModel, forecast_frame
 from sumout.sequence.dynamic.previous import lagged
@@ -329,7 +330,7 @@ def _least_squares(steps: TimeSteps, order: int | str, max_order: int | None) ->
     if order == "auto":
         order = _best_order(values, depths, _MAX_ORDER if max_order is None else as_count(max_order, "max_order"))
     elif max_order is not None:
-        raise ModelError("max_order is for choosing the order; pass order='auto' too")
+        raise ModelError(Message("A highest order is for choosing the order", CHOOSE_ORDER))
     order = as_count(order, "The order, unless it is 'auto',")
     runs, possible = np.count_nonzero(depths >= order), int(np.maximum(np.diff(bounds) - order, 0).sum())
     if runs <= (order + 1) * d:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sumout.arrays import MISSING, Bools, Codes, Floats
-from sumout.errors import TooLarge
+from sumout.errors import Message, Remedy, TooLarge
 from sumout.memory import require
 from sumout.sequence.markov.trie import TrieShape, offsets_of, owners
 from sumout.sequence.steps import START
@@ -61,7 +61,10 @@ def gains_of(shape: TrieShape, counts: Codes, above: Codes) -> Floats:
 
 def grow(stream: Codes, size: int, max_order: int) -> CountTree:
     """The positions `at` stay sorted by node, next symbol and place, so that each entry is a run of them."""
-    what, advice = f"A context tree on {len(stream):,} symbols", "Lower max_order, or use a MarkovChain"
+    what, advice = (
+        f"A context tree on {len(stream):,} symbols",
+        (Message("Use a Markov chain", Remedy("grow a shallower tree", "max_order"))),
+    )
     require(_BYTES_PER_SYMBOL * len(stream), what, advice)
     at = np.flatnonzero(stream >= 0)
     at = at[np.argsort(stream[at], kind="stable")]

@@ -57,7 +57,7 @@ def fit_template(
 ) -> FittedTemplate:
     """New parameters for the nodes of a model."""
     if options.get("kinds") or listed(said.static) or listed(said.logistic) or said.numeric != "auto":
-        raise ModelError("A model's nodes keep their kinds. For kinds=, numeric=, static= or logistic=, give edges")
+        raise ModelError("A model's nodes keep their kinds, and which are static. To choose those, give its edges")
     schema = schema_of(recipe).over(template.variables)
     unseen = hidden_columns(Graph(nodes=template.names.values), schema.columns, said.hidden)
     shown = [name for name in template.names.values if name not in unseen]

@@ -10,9 +10,10 @@ import numpy as np
 
 from sumout.arrays import Floats
 from sumout.engine.model import firsts
-from sumout.errors import EvidenceError, ModelError, notice
+from sumout.errors import EvidenceError, Message, ModelError, notice
 from sumout.memory import require
 from sumout.network.nodes.node import Node
+from sumout.remedies import PARTICLES
 from sumout.sequence.dynamic import densities
 from sumout.sequence.dynamic.particles import Particles
 from sumout.sequence.dynamic.recursion import BlockPass, Cloud
@@ -62,8 +63,11 @@ def repeated(
         runs += [run(Sweep(question, (at, key), clouds[at % len(clouds)])) for at in others]
     if (row := sorted(each.collapsed for each in runs)[len(runs) // 2]) < math.inf:
         notice(
-            f"Hardly any particle fits what is observed at {question.where(int(row))}, so the errors may "
-            "be larger than stated. Use more, with method=sumout.Particles(100_000)"
+            Message(
+                f"Hardly any particle fits what is observed at {question.where(int(row))}, so the errors may "
+                "be larger than stated",
+                PARTICLES,
+            )
         )
     return runs
 
@@ -128,7 +132,12 @@ def most_probable(template: Template, log: Log, method: Particles | None) -> lis
 
     question = LogQuestion(template.variables, template.slices, log, "decode", method, wanted)
     if not repeated(question, partial(Sweep.run, read=read))[0].is_exact:
-        notice("The paths were too many to list, so this is the best that a beam search found. Particles(n) widens it")
+        notice(
+            Message(
+                "The paths were too many to list, so this is the best that a beam search found",
+                PARTICLES._replace(purpose="widen it"),
+            )
+        )
     return lines
 
 

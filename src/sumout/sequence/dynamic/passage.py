@@ -47,7 +47,7 @@ def _families(question: LogQuestion, template: Template, target: Mapping[Any, ob
     """Those of the first step of a forecast and of the later ones."""
     findings, variables = Findings(template.names, template.variables, target), template.variables
     for variable in findings.numbers:
-        raise EvidenceError(f"{variables[variable].name!r} is continuous, so its target is a range: Between(low, high)")
+        raise EvidenceError(f"{variables[variable].name!r} is continuous, so its target is an interval")
     # The probability that the target holds is the product of these tables, each over some variables.
     factors: list[tuple[list[int], Any]] = [
         *(([v], np.arange(len(variables[v].states)) == state) for v, state in findings.states.items()),

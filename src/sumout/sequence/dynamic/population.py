@@ -168,7 +168,7 @@ class Population:
         if self._budget.maximise:
             raise EvidenceError(
                 f"{variable.name!r} is hidden and meets a node that is not linear Gaussian, so there is no most "
-                "probable path in closed form. Use smooth for the beliefs at each step"
+                "probable path in closed form. Smoothing gives the beliefs at each step"
             )
         if (copies := self._budget.size // len(self)) > 1:
             self._take(np.arange(len(self)).repeat(copies), self.logs.repeat(copies) - math.log(copies))

@@ -8,7 +8,7 @@ import numpy as np
 
 from sumout.arrays import Floats
 from sumout.data.schema import Schema
-from sumout.errors import DataError, EvidenceError
+from sumout.errors import DataError, EvidenceError, Message, Remedy
 from sumout.network.evidence import Findings
 from sumout.sequence.dynamic.steps import Log
 from sumout.sequence.dynamic.template import Template
@@ -62,7 +62,12 @@ def _planned(plan: Mapping[Any, Any], template: Template, schema: Schema, steps:
 
 def _check_length(length: int, steps: int) -> None:
     if length > steps:
-        raise DataError(f"The future has {length:,} steps, and the forecast only {steps:,}; raise steps= (--steps)")
+        raise DataError(
+            Message(
+                f"The future has {length:,} steps, and the forecast only {steps:,}",
+                Remedy("forecast that far", "steps", int(length)),
+            )
+        )
 
 
 def _check_next(past: Log, future: Log) -> None:

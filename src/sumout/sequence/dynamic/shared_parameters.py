@@ -10,7 +10,7 @@ from sumout.arrays import MISSING, Bools, Floats, Ints
 from sumout.cluster.pieces import Pieces, added
 from sumout.data.dataset import Dataset, code_type
 from sumout.data.schema import Column, Schema
-from sumout.errors import DataError, notice
+from sumout.errors import DataError, Message, notice
 from sumout.learning.parameters.em import FitSettings, NetworkFit, NetworkRun
 from sumout.learning.parameters.expectation import Expectation, IncompleteRows
 from sumout.learning.parameters.families import (
@@ -23,6 +23,7 @@ from sumout.learning.parameters.families import (
 )
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node
+from sumout.remedies import BY_ID
 from sumout.sequence.dynamic.inference import expectation
 from sumout.sequence.dynamic.previous import lagged
 from sumout.sequence.dynamic.steps import Log
@@ -171,8 +172,13 @@ class DynamicFit(NetworkFit):
             node, at = family.node, family.number
             if not served[at] and at < len(template.names) and not node.is_fixed:
                 raise DataError(
-                    f"{node.name!r} looks {family.depth:,} step(s) back, and no sequence is long enough to show that; "
-                    "check id= (--id)"
+                    Message(
+                        (
+                            f"{node.name!r} looks {family.depth:,} step(s) back, and no sequence is long enough to "
+                            "show that"
+                        ),
+                        BY_ID,
+                    )
                 )
             once = not template.n_static <= at < len(template.names)
             if (

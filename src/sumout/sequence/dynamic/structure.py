@@ -14,8 +14,8 @@ from sumout.cluster.pieces import Pieces, Watcher
 from sumout.data.dataset import Dataset, concatenated, hold
 from sumout.data.discretize import BINS
 from sumout.data.schema import MANY_STATES, Column
-from sumout.data.source import left_out_text
-from sumout.errors import DataError, ModelError, TooLarge, listing, notice
+from sumout.data.source import report_left_out
+from sumout.errors import DataError, Message, ModelError, Remedy, TooLarge, listing, notice
 from sumout.labels import Labels
 from sumout.learning.parameters.em import FitSettings
 from sumout.learning.parameters.fit import as_amount, as_numeric
@@ -23,13 +23,15 @@ from sumout.learning.structure.discovery import discover
 from sumout.learning.structure.plan import SearchPlan, as_edges, as_search, graph_limits
 from sumout.learning.structure.scores import as_rule, check_rule, for_search
 from sumout.memory import require
+from sumout.remedies import BY_ID, ON_CLUSTER, OUT_OF_TIME
 from sumout.sequence.dynamic.fitting import FittedTemplate, NodeChoices, fitted, settled_columns, template_over
 from sumout.sequence.dynamic.shared_parameters import lagged_rows, step_numbers
 from sumout.sequence.dynamic.steps import Log
 from sumout.sequence.dynamic.template import MOST_LAG, Member
 from sumout.sequence.dynamic.training import TrainingLogs
 
-_TOO_MANY = f"it has over {MANY_STATES} different texts, which kinds= can make discrete"
+_TOO_MANY = f"it has over {MANY_STATES} different texts, and its kind was not given"
+_LOOK_BACK_LESS = Remedy("look back fewer steps", "max_lag")
 _MOST_OUTCOMES = 20  # of a logistic node, whose fit takes the cube of its weights
 
 
@@ -61,18 +63,22 @@ def learn_template(
     ]
     if not columns:
         raise source.nothing_left({})
-    if reasons := left_out_text(source.roles.left_out):
-        notice(f"Left out {reasons}")
+    report_left_out(source.roles.left_out)
     names, schema = Labels((column.name for column in columns), "column", "the log"), source.schema
     if said.static is None:
         changes = logs.pieces(schema.over(columns), 0).merged(_changes, operator.or_)
         static = [name for name, changed in zip(names.values, changes, strict=True) if not changed]
         if static:
-            notice(f"{listing(static)} never change(s) within a sequence, and so are static; choose with static=")
+            notice(
+                Message(
+                    f"{listing(static)} never change(s) within a sequence, and so are static",
+                    Remedy("choose the static columns yourself", "static"),
+                )
+            )
     else:
         static = [names.match(name, ModelError) for name in listed(said.static)]
     if len(static) == len(columns):
-        raise DataError("No column changes within a sequence, so there are no dynamics to learn. Check id= (--id)")
+        raise DataError(Message("No column changes within a sequence, so there are no dynamics to learn", BY_ID))
     # The search sees the columns in the order of their names, so that the order in the table cannot matter.
     ordered = sorted(columns, key=lambda column: (column.name not in static, str(column.name)))
     members = [Member(at, lag) for at in range(len(ordered)) for lag in range(1 + max_lag * (at >= len(static)))]
@@ -81,7 +87,7 @@ def learn_template(
     given = np.array([member.lag > 0 or member.variable < len(static) for member in members])
     found = discover(plan := _plan(rows, given, search, settings), rows, settings.progress)
     if not found.finished:
-        notice("The search reached its time limit; with more time it may find a better graph")
+        notice(OUT_OF_TIME)
     edges = [(parent, child) for parent, child in found.graph.edges if not given[rows.index(child)]]
     result = fitted(template_over(edges, columns, static, ()), logs, source, {}, settings)
     undirected = tuple(edge for edge in found.undirected if edge in edges and not given[rows.index(edge[0])])
@@ -102,14 +108,16 @@ def _windows(columns: Sequence[Column], members: Sequence[Member], lag: int, log
     for log in logs:
         rows = np.flatnonzero(step_numbers(log) >= lag)
         size += 2 * len(rows) * sum(1 if columns[member.variable].states else 8 for member in members)
-        require(size, "Holding each step with those before it", "Use a lower max_lag, or a cluster (scheduler=).")
+        require(size, "Holding each step with those before it", _LOOK_BACK_LESS, ON_CLUSTER)
         yield lagged_rows(log, columns, members, rows)
 
 
 def _held(pieces: Pieces[Iterable[Dataset]], max_lag: int, settings: FitSettings) -> Dataset:
     def check_length(rows: int) -> None:
         if rows < 2:
-            raise DataError(f"Too few steps have {max_lag:,} before them in their sequence; check id= and max_lag=")
+            raise DataError(
+                Message(f"Too few steps have {max_lag:,} before them in their sequence", BY_ID, _LOOK_BACK_LESS)
+            )
 
     if pieces.remote:
         return hold(pieces, partial(Watcher(settings.progress), "Reading"), check_length)

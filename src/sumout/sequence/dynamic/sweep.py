@@ -11,8 +11,9 @@ import numpy as np
 
 from sumout import memory
 from sumout.arrays import Bools, Floats, Ints
-from sumout.errors import EvidenceError, ImpossibleEvidence, Unreliable
+from sumout.errors import EvidenceError, ImpossibleEvidence, Message, Unreliable
 from sumout.network.nodes.node import Node
+from sumout.remedies import PARTICLES
 from sumout.sequence.dynamic.densities import has_moments, is_linear
 from sumout.sequence.dynamic.gaussians import KalmanRecursion
 from sumout.sequence.dynamic.particles import ParticleRecursion, Particles
@@ -220,8 +221,10 @@ class Sweep:
             raise EvidenceError(f"The numbers pass the range of a float at {where}; the model grows without bound")
         if not self._particles.is_exact:
             raise Unreliable(
-                f"No particle fits what is observed at {where}. It is impossible, or needs more particles, as with "
-                "method=sumout.Particles(100_000)"
+                Message(
+                    f"No particle fits what is observed at {where}. It is impossible, or needs more particles",
+                    PARTICLES,
+                )
             )
         if self._question.goal != "score":
             raise ImpossibleEvidence(f"What is observed at {where} is impossible, given the steps before it")

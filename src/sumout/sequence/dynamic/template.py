@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sumout.errors import ModelError, TooLarge, listing
+from sumout.errors import Message, ModelError, Remedy, TooLarge, listing, prefixed
 from sumout.graph.dag import Graph
 from sumout.immutable import Immutable
 from sumout.labels import Label, Labels
@@ -145,7 +145,7 @@ class Template(Immutable):
         if split_lag(node.name)[1]:
             raise ModelError(f"{node.name!r} names an earlier step, so it can be a parent but no node")
         if node.role != "chance" or node.constraint:
-            what = "a range in within=" if node.constraint else f"the role of a {node.role}"
+            what = "a range" if node.constraint else f"the role of a {node.role}"
             raise ModelError(f"{node.name!r} has {what}, which a dynamic network does not take; use a plain Network")
         variable = self._position(node.name, "initial")
         if variable < self.n_static <= number:
@@ -167,7 +167,7 @@ class Template(Immutable):
         try:
             return self.names.index(name, ModelError)
         except ModelError as error:
-            raise ModelError(f"In {where}: {error}") from None
+            raise ModelError(prefixed(f"In {where}: ", error)) from None
 
     def _sliced(self, families: Sequence[NodeFamily]) -> tuple[TimeSlice, ...]:
         n, reach = len(self.names), np.zeros(len(self.names), int)
@@ -191,7 +191,11 @@ class Template(Immutable):
         try:
             return tuple(by_name[name] for name in Graph(arcs, by_name).order if name in by_name)
         except ModelError as error:
-            raise ModelError(f"{error}. For a parent at an earlier step, write Previous(name)") from None
+            raise ModelError(
+                Message(
+                    str(error), Remedy("name a parent at an earlier step", "Previous", python="write Previous(name)")
+                )
+            ) from None
 
 
 def ancestors(families: Sequence[NodeFamily], variables: Iterable[int]) -> frozenset[int]:
@@ -218,8 +222,10 @@ def _course(later: NodeFamily, initial: Sequence[NodeFamily]) -> list[NodeFamily
     if later.depth and 0 not in by_depth:
         early = (parent for parent in later.node.parents if split_lag(parent)[1])
         raise ModelError(
-            f"{name!r} depends on {listing(early)}, but the first step has no earlier one. Give a node of that name "
-            "without such parents in initial="
+            Message(
+                f"{name!r} depends on {listing(early)}, but the first step has no earlier one",
+                Remedy("give it a node without such parents for the first step", "initial"),
+            )
         )
     first = max(later.depth, 1) if initial else 0
     if initial and max(by_depth) >= first:
@@ -254,7 +260,7 @@ def _conformed(node: Node, variable: Node) -> Node:
         if not (node.offers("cpt") and all(state in variable.labels for state in node.states)):
             raise ModelError(
                 f"{node.name!r} has the states {listing(node.states)} at one step, and {listing(variable.states)} at "
-                "another. List the same in states= of each of its nodes"
+                "another. List the same in each of its nodes"
             )
         cpt = node.cpt() @ np.eye(len(variable.states))[[variable.labels.index(state) for state in node.states]]
         relaid = Discrete.from_array(node.name, variable.states, cpt, node.parents, **node.notes)

@@ -13,7 +13,7 @@ from sumout.data.encode import whole_column
 from sumout.data.inputs import open_data, reading_of
 from sumout.data.schema import Case, Kind, Schema, Unknown
 from sumout.data.source import DataSource, Progress
-from sumout.errors import DataError, ModelError, collect_notices, listing
+from sumout.errors import DataError, Message, ModelError, Remedy, collect_notices, listing
 from sumout.labels import Label, Labels
 from sumout.sequence.dynamic.grouping import grouped, is_long
 from sumout.sequence.dynamic.logs import LogOptions, LogTable, encoded, is_log, open_log, without_index
@@ -126,9 +126,14 @@ def _check_uncounted(log: LogTable) -> None:
         values, codes = whole_column(log.table.typed(), at)
         has_numbers = len(values) > _FEW_STATES and all(type(value) in (int, float) for value in values)
         if has_numbers and np.mean(np.diff(np.append(values, np.nan)[codes]) == 1) > 0.75:
+            name = str(log.table.names[at])
             raise DataError(
-                f"The column {log.table.names[at]!r} of {log.table.title} counts up, as a time or an id does. Name it "
-                "with time= (--time) or id= (--id); or give time='' to keep it as a variable"
+                Message(
+                    f"The column {name!r} of {log.table.title} counts up, as a time or an id does",
+                    Remedy("order the rows by it", "time", name),
+                    Remedy("tell the sequences apart by it", "id", name),
+                    Remedy("keep it as a variable", "time", ""),
+                )
             )
 
 

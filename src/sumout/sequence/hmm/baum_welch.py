@@ -11,7 +11,7 @@ import numpy as np
 from sumout.arguments import as_count, generator
 from sumout.arrays import Floats, Ints
 from sumout.compiled.lanes import width
-from sumout.errors import DataError, ModelError, listing, notice
+from sumout.errors import DataError, Message, ModelError, Remedy, listing, notice
 from sumout.labels import Label
 from sumout.memory import SMALL, budget, require
 from sumout.sequence.hmm.emissions import log_prior, reestimated
@@ -110,7 +110,15 @@ class BaumWelch(EM[HmmParameters, HmmStatistics]):
 def state_names(states: Any) -> Sequence[Label]:
     """From the names of the hidden states, or from their number."""
     if states is None:
-        raise ModelError("Give states=, the number of hidden states or 'auto'; or labels=, or a model to start= from")
+        raise ModelError(
+            Message(
+                "The hidden states are not known",
+                Remedy("give their number", "states"),
+                Remedy("have it chosen", "states", "auto"),
+                Remedy("take them from labels", "labels"),
+                Remedy("take them from a model", "start"),
+            )
+        )
     names = Alphabet(states).states if isinstance(states, Iterable) and not isinstance(states, str) else None
     k = as_count(states if names is None else len(names), "The number of states", 1)
     return names or range(k)
@@ -120,7 +128,9 @@ def labelled(steps: TimeSteps, labels: Any, states: Any) -> tuple[TimeSteps, Seq
     """The steps with their known states, and the names of all states."""
     alphabet, known = learn_alphabet(labels, states=states if np.iterable(states) else None)
     if not (states is None or np.iterable(states) or states == len(alphabet)):
-        raise ModelError(f"The labels hold {len(alphabet):,} states, not {states!r}; list them all in states=")
+        raise ModelError(
+            Message(f"The labels hold {len(alphabet):,} states, not {states!r}", Remedy("list them all", "states"))
+        )
     have, need = np.diff(known.bounds), np.diff(steps.bounds)
     if len(have) != len(need):
         raise DataError(f"There are {len(need):,} sequences and {len(have):,} lists of labels; give one for each")

@@ -69,7 +69,7 @@ class CategoricalEmitter:
     def check_unseen(self, symbols: tuple[Label, ...]) -> None:
         if self.unseen is None:
             raise DataError(f"No state emits {listing(symbols)}. The symbols are {listing(self.domain.states)}")
-        rule = "each says nothing of the hidden state" if self.unseen else "with prior=0 each is impossible"
+        rule = "each says nothing of the hidden state" if self.unseen else "with no prior each is impossible"
         notice(f"The model never saw {listing(symbols, 6)}; {rule}")
 
     def likelihoods(self, codes: Codes, scaled: bool = True) -> Likelihoods:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sumout.arrays import Floats
 from sumout.distributions.poisson import are_counts
-from sumout.errors import DataError, ModelError, listing, notice
+from sumout.errors import DataError, Message, ModelError, Remedy, listing, notice
 from sumout.labels import Label
 from sumout.sequence.hmm.baum_welch import BaumWelch
 from sumout.sequence.hmm.emissions import CategoricalEstimator, GaussianEstimator
@@ -26,6 +26,8 @@ EMISSION_UNITS = {"categorical": "events", "gaussian": "numbers", "diagonal": "n
 
 _GLANCE = 1000
 _TRIAL_STEPS, _TRIAL_RESTARTS, _TRIAL_ITERATIONS, _TRIAL_TOLERANCE = 4000, 4, 30, 1e-3
+
+_AS_MEASUREMENTS = Remedy("take them as measurements", "emissions", "gaussian")
 
 
 class TypedSteps(NamedTuple):
@@ -117,17 +119,30 @@ def observations(sequences: list[Any], kinds: Any, gaps: object) -> TypedSteps:
         kinds, unit = dict.fromkeys(names, kinds), "records"
     if unit in ("numbers", "records") if unit else any(map(_is_measured, listed)):
         if gaps != ():
-            raise ModelError("gaps= is for symbols; among measurements a missing value is NaN or None")
+            raise ModelError(
+                Message(
+                    "Gaps are marked among symbols, and these are measurements",
+                    Remedy("read them so", "gaps", unset=True),
+                )
+            )
         return _of_one_kind(listed, kinds) if isinstance(kinds, str) else _by_column(listed, kinds or {})
     alphabet, steps = learn_alphabet(listed, gaps=gaps)
     numbers = sum(type(symbol) is int for symbol in alphabet.states)
     if not unit and numbers > MOST_CODES and not isinstance(listed[0], bytes):
         if gaps == () and numbers == len(alphabet) and are_amounts(np.array(alphabet.decode(steps.values), float)):
-            notice("The whole numbers are taken as measurements; for symbols give emissions='categorical'")
+            notice(
+                Message(
+                    "The whole numbers are taken as measurements",
+                    Remedy("take them as symbols", "emissions", "categorical"),
+                )
+            )
             return _of_one_kind(listed, "gaussian")
         notice(
-            f"The {numbers:,} different whole numbers are taken as symbols; for measurements give "
-            "emissions='gaussian', and for counts 'poisson'"
+            Message(
+                f"The {numbers:,} different whole numbers are taken as symbols",
+                _AS_MEASUREMENTS,
+                Remedy("take them as counts", "emissions", "poisson"),
+            )
         )
     return TypedSteps(alphabet, steps)
 
@@ -213,7 +228,9 @@ def _is_measured(sequence: Any) -> bool:
         return is_source(sequence)
     if hasattr(sequence, "__array__") and ((array := np.asarray(sequence)).dtype.kind != "O" or array.ndim > 1):
         if array.ndim == 2 and array.shape[1] == 1 and array.dtype.kind != "f":
-            raise DataError("A column of whole numbers could be either; flatten it, or give emissions='gaussian'")
+            raise DataError(
+                Message("A column of whole numbers could be either; for symbols, flatten it", _AS_MEASUREMENTS)
+            )
         return array.ndim > 1 or (array.dtype.kind == "f" and bool((np.floor(array) < array).any()))
     kinds = set(map(type, sequence))
     if any(issubclass(kind, list | tuple | dict | np.ndarray) for kind in kinds):

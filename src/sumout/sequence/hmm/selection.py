@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sumout.errors import notice
+from sumout.errors import Message, Remedy, notice
 from sumout.sequence.hmm.baum_welch import BaumWelch, HmmRun
 
 MOST_STATES = 12
@@ -40,5 +40,5 @@ def choose_states(
         elif k - 1 - best >= _PATIENCE:
             break
     if best + 1 == most > 1:
-        notice(f"The most states tried, {most:,}, were the best; allow more with max_states= (--max-states)")
+        notice(Message(f"The most states tried, {most:,}, were the best", Remedy("allow more", "max_states")))
     return *fits[best], tuple(tried)

@@ -9,9 +9,10 @@ import numpy as np
 from sumout.arguments import as_count, listed
 from sumout.arrays import MISSING, Bools, Codes, Floats, Ints, frozen
 from sumout.distributions.categorical import Marginal
-from sumout.errors import DataError, ImpossibleEvidence, ModelError, TooLarge, listing, notice
+from sumout.errors import DataError, ImpossibleEvidence, Message, ModelError, TooLarge, listing, notice
 from sumout.labels import Label
 from sumout.memory import require
+from sumout.remedies import CHOOSE_ORDER
 from sumout.sequence.base import forecast_frame
 from sumout.sequence.dynamic.previous import lagged
 from sumout.sequence.markov.counts import KNESER_NEY, TransitionCounts, checked_smoothing, count, recount, smoothed
@@ -154,7 +155,7 @@ class MarkovChain(NgramModel, Shown):
             max_order = None if max_order is None else as_count(max_order, "max_order")
             order, candidates = choose_order(stream, len(alphabet), smoothing, alpha, criterion, max_order)
         elif max_order is not None or criterion != "held-out":
-            raise ModelError("max_order and criterion are for choosing the order; pass order='auto' too")
+            raise ModelError(Message("A highest order and a criterion are for choosing the order", CHOOSE_ORDER))
         order = as_count(order, "The order, unless it is 'auto',")
         counts = count(stream, order, len(alphabet), smoothing)
         return cls._assembled(alphabet, counts, smoothing, alpha)._with(candidates=tuple(candidates))

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from sumout.arguments import is_finite
 from sumout.arrays import MISSING, Bools, Codes, Floats, Ints
 from sumout.compiled import kernel
-from sumout.errors import ModelError, TooLarge, listing
+from sumout.errors import Message, ModelError, Remedy, TooLarge, listing
 from sumout.memory import require
+from sumout.remedies import CHOOSE_ORDER
 from sumout.sequence.markov.monotone import monotone
 from sumout.sequence.markov.trie import Trie, TrieShape, owners, shell_sort
 from sumout.sequence.steps import START
@@ -67,7 +68,12 @@ class _Level(NamedTuple):
 def require_order(order: int, n_symbols: int, size: int) -> None:
     """Refuse an order whose contexts might not fit."""
     if order > MAX_ORDER:
-        raise TooLarge(f"The order may be at most {MAX_ORDER}, not {order:,}. Try order='auto', or a ContextTree")
+        raise TooLarge(
+            Message(
+                f"The order may be at most {MAX_ORDER}, not {order:,}. A context tree can look further back",
+                CHOOSE_ORDER,
+            )
+        )
     entries = sum(min(n_symbols, (size + 1) ** (depth + 1)) for depth in range(order + 1))
     what, advice = f"Order {order} on {n_symbols:,} symbols", "Use a lower order"
     require(_BYTES_PER_SYMBOL * n_symbols + _BYTES_PER_ENTRY * entries, what, advice)
@@ -235,7 +241,9 @@ def checked_smoothing(smoothing: object, alpha: object) -> tuple[str, float]:
     if name != ADDITIVE:
         raise ModelError(f"alpha belongs to additive smoothing, not to {name!r}")
     if not (is_finite(alpha) and 1e-100 <= float(alpha) <= 1e100):
-        raise ModelError(f"alpha must be a positive number, not {alpha!r}. To add nothing, use smoothing='none'")
+        raise ModelError(
+            Message(f"alpha must be a positive number, not {alpha!r}", Remedy("add nothing", "smoothing", "none"))
+        )
     return name, float(alpha)
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sumout.arrays import Codes, Floats, Ints
 from sumout.compiled import inlined, int64, kernel
+from sumout.errors import Message, Remedy
 from sumout.memory import require
 from sumout.sequence.markov.trie import Trie, find, shell_sort
 
@@ -59,7 +60,11 @@ def monotone(trie: Trie, counts: NDArray[Any]) -> Trie:
 
 
 def _with_room(entries: _Entries, length: int) -> _Entries:
-    require(12 * length, "Smoothing the counts", "Use a lower order, or smoothing='plain-kneser-ney'")
+    require(
+        12 * length,
+        "Smoothing the counts",
+        (Message("Use a lower order", Remedy("smooth in less memory", "smoothing", "plain-kneser-ney"))),
+    )
     longer: list[Any] = []
     for array in map(np.asarray, entries):
         longer.append(np.empty(length, array.dtype))

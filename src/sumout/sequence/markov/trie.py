@@ -10,6 +10,7 @@ import numpy as np
 
 from sumout.arrays import MISSING, Codes, Floats, Ints
 from sumout.compiled import inlined, int64, kernel, subroutine
+from sumout.errors import Message, Remedy
 from sumout.memory import require
 from sumout.sequence.steps import START
 
@@ -171,7 +172,7 @@ def require_rows(n_contexts: int, size: int) -> None:
     require(
         64 * n_contexts * size,
         f"Working through {n_contexts:,} contexts with {size:,} next symbols each",
-        "Use a lower order or fewer states, or smoothing='none', which keeps a chain sparse",
+        (Message("Use a lower order or fewer states", Remedy("keep a chain sparse", "smoothing", "none"))),
     )
 
 

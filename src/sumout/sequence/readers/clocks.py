@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from sumout.arrays import Ints
 from sumout.data.encode import whole_column, whole_numbers
 from sumout.data.summary import as_value
-from sumout.errors import DataError, notice
+from sumout.errors import DataError, Message, notice
+from sumout.remedies import BY_ID, BY_TIME, ONE_SEQUENCE
 from sumout.sequence.readers.columns import only
 from sumout.sequence.readers.names import suggests
 from sumout.tables.dates import datetimes, is_datetime
@@ -35,8 +36,8 @@ def other_half(table: Table, clock: int, free: list[int]) -> int | None:
     elif _is_day(table, clock) and (found := _hours_of(table, clock, free)):
         days: Any = datetimes(table, clock)
         found = [] if (days > days.astype("M8[D]")).any() else found
-    advice = "name another column with time= (--time), or put the date and the time in one"
-    return only(table, found, f"go with {table.names[clock]!r} in {table.title}; {advice}")
+    ambiguity = f"go with {table.names[clock]!r} in {table.title}; put the date and the time in one column"
+    return only(table, found, ambiguity, BY_TIME._replace(purpose="order the rows by another column"))
 
 
 def instants(table: Table, clock: int, half: int | None) -> NDArray[Any]:
@@ -59,8 +60,7 @@ def in_order(times: NDArray[Any], owners: Ints, title: str, lacks_id: bool) -> I
     ties = np.count_nonzero(gaps == 0)
     if lacks_id and ties > max(1, len(gaps) / 4):
         raise DataError(
-            f"Many rows of {title} share a time, as if it held several sequences. Name the column that tells them "
-            "apart with id= (--id), or give '' for none"
+            Message(f"Many rows of {title} share a time, as if it held several sequences", BY_ID, ONE_SEQUENCE)
         )
     if ties:
         rule = "are read upwards, as the file has the newest first" if newest_first else "keep the order of the file"

@@ -15,7 +15,7 @@ from sumout.data.encode import whole_column, whole_numbers
 from sumout.data.numerals import holds_numerals
 from sumout.data.schema import Schema
 from sumout.data.summary import FEW, ColumnSummary, is_numeric, settled_values, spelled, summarise
-from sumout.errors import DataError, listing, notice
+from sumout.errors import DataError, Message, Remedy, listing, notice
 from sumout.labels import Label, Labels, fold
 from sumout.sequence.readers.names import suggests
 from sumout.sequence.readers.recipe import ReadRequest, are_amounts
@@ -77,9 +77,13 @@ def position_of(headers: Labels, name: Any, role: str) -> int | None:
     return None if name in (None, "") else headers.index(str(name))
 
 
-def only(table: Table, found: list[int], ambiguity: str) -> int | None:
+def only(table: Table, found: list[int], ambiguity: str, choosing: Remedy, *others: Remedy) -> int | None:
+    """The one column that was found, if any. Several are an error, and become the choices of a remedy."""
     if len(found) > 1:
-        raise DataError(f"Any of {listing(table.names[at] for at in found)} could {ambiguity}")
+        names = tuple(str(table.names[at]) for at in found)
+        raise DataError(
+            Message(f"Any of {listing(names)} could {ambiguity}", choosing._replace(choices=names), *others)
+        )
     return found[0] if found else None
 
 
@@ -113,10 +117,12 @@ def _likely_unit(table: Table, position: int, order: Ints, request: ReadRequest)
     if float in (kinds := set(map(type, values))):
         return "numbers"
     if not request.symbolic and _holds_amounts(table, position, values, codes[order]):
-        notice(f"The numbers in {table.names[position]!r} are measurements; for codes say unit='events' (--unit)")
+        as_codes = Remedy("take them as codes", "unit", "events")
+        notice(Message(f"The numbers in {table.names[position]!r} are measurements", as_codes))
         return "numbers"
     if len(values) > FEW and str not in kinds and not request.symbolic:
-        notice(f"Each number in {table.names[position]!r} is an event; for measurements say unit='numbers' (--unit)")
+        as_amounts = Remedy("take them as measurements", "unit", "numbers")
+        notice(Message(f"Each number in {table.names[position]!r} is an event", as_amounts))
     return "events"
 
 

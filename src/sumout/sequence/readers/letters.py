@@ -4,7 +4,7 @@ import io
 import re
 from collections import Counter
 
-from sumout.errors import DataError, listing
+from sumout.errors import DataError, Message, Remedy, listing
 from sumout.memory import require
 from sumout.sequence.readers.recipe import FASTA_LETTERS, Recipe, Sequences
 
@@ -62,7 +62,12 @@ def letter_sequences(text: str, title: str, unit: str | None, lines: bool) -> Se
     if (kind := format_of(text, title)) is None and text.lstrip().startswith(">"):
         kind = "FASTA"
     if kind and lines:
-        raise DataError(f"lines= (--lines) is for text; {kind} has a sequence for each record")
+        raise DataError(
+            Message(
+                f"{kind} has a sequence for each record, and not for each line",
+                Remedy("read it so", "lines", unset=True),
+            )
+        )
     found = _records(text, title, kind) if kind else _bare_records(text, title, lines)
     if kind == "FASTQ":  # there a stop is a base that was not called
         found = [(heading, letters.replace(".", "N")) for heading, letters in found]

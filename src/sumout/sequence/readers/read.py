@@ -13,8 +13,9 @@ import numpy as np
 from sumout.arguments import listed
 from sumout.data.inputs import is_table, reading_of
 from sumout.data.schema import Case, Schema
-from sumout.errors import DataError, SumoutError, collect_notices, listing, notice
+from sumout.errors import DataError, Message, Remedy, SumoutError, collect_notices, listing, notice
 from sumout.labels import Label
+from sumout.remedies import FROM_COLUMN
 from sumout.sequence.readers.layout import SAMPLE, filled, is_numbers, is_table_text, line_layout, preamble
 from sumout.sequence.readers.letters import format_of
 from sumout.sequence.readers.recipe import (
@@ -187,8 +188,12 @@ def _suited(found: Sequences, states: tuple[Label, ...], variables: tuple[Label,
         known, some = set(states), [step for each in found[:100] for step in each[:_PROBE] if step is not None]
         if len(foreign := [step for step in some if step not in known]) > 0.9 * len(some):
             raise DataError(
-                f"Read as {unit}, the sequences hold {listing(dict.fromkeys(foreign), 6)}, but the model knows "
-                f"{listing(states, 6)}. Check the file, and its unit= (--unit) or column= (--column)"
+                Message(
+                    f"Read as {unit}, the sequences hold {listing(dict.fromkeys(foreign), 6)}, but the model knows "
+                    f"{listing(states, 6)}. Check the file",
+                    Remedy("read it in another unit", "unit"),
+                    FROM_COLUMN,
+                )
             )
     return found
 

@@ -6,16 +6,15 @@ import numpy as np
 
 from sumout.arrays import Ints
 from sumout.data.encode import whole_column
-from sumout.errors import DataError, listing, notice
+from sumout.errors import DataError, Message, Remedy, listing, notice
 from sumout.labels import Labels
+from sumout.remedies import BY_ID, BY_TIME, FROM_COLUMN, NO_TIME, ONE_SEQUENCE
 from sumout.sequence.readers.clocks import first_moment, instants, is_even, likely_clocks, other_half
 from sumout.sequence.readers.columns import holds_labels, holds_measurements, only, position_of
 from sumout.sequence.readers.layout import OWN_COLUMNS
 from sumout.sequence.readers.names import suggests
 from sumout.sequence.readers.recipe import ReadRequest
 from sumout.tables.table import Table
-
-_AMBIGUOUS = "be the {0} in {1}; name it with {0}= (--{0}), or give '' for none"
 
 
 class StepRoles(NamedTuple):
@@ -73,7 +72,7 @@ def likely_owner(table: Table, free: list[int]) -> int | None:
     for role in ("case", "id"):
         named = (at for at in free if suggests(table.names[at], role))
         if repeating := [at for at in named if len(whole_column(table, at)[0]) < len(table)]:
-            return only(table, repeating, _AMBIGUOUS.format("id", table.title))
+            return only(table, repeating, f"be the id in {table.title}", BY_ID, ONE_SEQUENCE)
     return None
 
 
@@ -83,7 +82,7 @@ def settled_roles(table: Table, request: ReadRequest, roles: StepRoles) -> StepR
     if guessing := len(free) > (0 if roles.values else 1) and None in (request.id, request.time):
         if request.time is None:
             roles = roles._replace(
-                clock=only(table, likely_clocks(table, free), _AMBIGUOUS.format("time", table.title))
+                clock=only(table, likely_clocks(table, free), f"be the time in {table.title}", BY_TIME, NO_TIME)
             )
         if request.id is None:
             roles = roles._replace(owner=likely_owner(table, unused(table, roles)))
@@ -95,7 +94,11 @@ def settled_roles(table: Table, request: ReadRequest, roles: StepRoles) -> StepR
         ordered = " and ".join(repr(names[at]) for at in (roles.clock, roles.half) if at is not None) or "its rows"
         what = f"{listing(names[at] for at in roles.values)} of " if unused(table, roles) else ""
         notice(
-            f"Read {what}{table.title} {parted}, in the order of {ordered}; id= and time= (--id, --time) change that"
+            Message(
+                f"Read {what}{table.title} {parted}, in the order of {ordered}",
+                Remedy("part it otherwise", "id"),
+                Remedy("order it otherwise", "time"),
+            )
         )
     return roles
 
@@ -116,9 +119,12 @@ def _likely_values(table: Table, request: ReadRequest, free: list[int]) -> list[
         return free
     if len(events) != 1:
         raise DataError(
-            "Name the column of values with column= of read_sequences (--column) or, if each row is a sequence, say "
-            f"lines=True (--lines). For columns of several kinds, say unit='records' (--unit). "
-            f"{table.title} has {listing(table.names)}"
+            Message(
+                f"No column of {table.title} plainly holds the values. It has {listing(table.names)}",
+                FROM_COLUMN._replace(choices=tuple(str(table.names[at]) for at in free)),
+                Remedy("read each row as a sequence", "lines", True),
+                Remedy("read columns of several kinds", "unit", "records"),
+            )
         )
     return events
 
@@ -157,8 +163,11 @@ def check_undivided(table: Table, roles: StepRoles) -> None:
 
 def _grouped(table: Table, names: list[Any]) -> DataError:
     return DataError(
-        f"The rows of {table.title} fall into groups by {listing(names)}, as if it held several sequences. Name the "
-        "column that tells them apart with id= (--id), or give '' for none"
+        Message(
+            f"The rows of {table.title} fall into groups by {listing(names)}, as if it held several sequences",
+            BY_ID._replace(choices=tuple(map(str, names))),
+            ONE_SEQUENCE,
+        )
     )
 
 

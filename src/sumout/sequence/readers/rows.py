@@ -7,8 +7,9 @@ import numpy as np
 from sumout.data.encode import whole_column
 from sumout.data.inputs import open_data
 from sumout.data.summary import as_value
-from sumout.errors import DataError, listing, notice
+from sumout.errors import DataError, Message, Remedy, notice
 from sumout.memory import require
+from sumout.remedies import FROM_COLUMN, NO_HEADER
 from sumout.sequence.readers.clocks import likely_clocks
 from sumout.sequence.readers.columns import holds_measurements, only, steps_in
 from sumout.sequence.readers.layout import ARROW, SAMPLE, Layout, path_separator, split_steps
@@ -74,10 +75,10 @@ def _letters(table: Table, request: ReadRequest, roles: StepRoles) -> int | None
         return roles.values[0] if max(map(len, map(str, _first_cells(table, roles.values[0]))), default=0) > 1 else None
     found = [at for at in roles.values or unused(table, roles) if are_records(_first_cells(table, at))]
     if request.unit and not found:
-        raise DataError(f"No column of {table.title} plainly holds {request.unit}; name one with column= (--column)")
-    at = only(table, found, "hold the sequences; name one with column= (--column)")
+        raise DataError(Message(f"No column of {table.title} plainly holds {request.unit}", FROM_COLUMN))
+    at = only(table, found, "hold the sequences", FROM_COLUMN)
     if at is not None and are_records([table.names[at]] * 3):
-        raise DataError(f"The first row of {table.title} is a sequence, and no header; say header=False (--no-header)")
+        raise DataError(Message(f"The first row of {table.title} is a sequence, and no header", NO_HEADER))
     return at
 
 
@@ -99,10 +100,10 @@ def _paths(table: Table, request: ReadRequest, roles: StepRoles) -> tuple[int, s
         stated = request.between and any(len(split_steps(cell, request.between)) > 1 for cell in cells)
         if between := request.between if stated else path_separator(cells, table.names[at]):
             separators[at] = between
-    if (found := only(table, list(separators), "hold the paths; name one with column= (--column)")) is None:
+    if (found := only(table, list(separators), "hold the paths", FROM_COLUMN)) is None:
         return None
     if len(split_steps(str(table.names[found]), separators[found])) > 1 and separators[found] == ARROW:
-        raise DataError(f"The first row of {table.title} is a path, and no header; say header=False (--no-header)")
+        raise DataError(Message(f"The first row of {table.title} is a path, and no header", NO_HEADER))
     if not (request.between or request.lines or suggests(table.names[found], "path")):
         others = [at for at in unused(table, roles) if at != found]
         owner = likely_owner(table, others) if roles.owner is None else roles.owner
@@ -155,8 +156,9 @@ def _described(found: Sequences, table: Table, request: ReadRequest, roles: Step
     others = [table.names[at] for at in unused(table, roles)]
     if not request.lines:
         counted = "" if roles.weights is None else f", as often as {table.names[roles.weights]!r} says"
-        rest = f". If one of {listing(others)} counts them, name it with weights= (--weights)" * bool(others)
-        notice(f"Read each row of {table.title} as a sequence{counted or rest}")
+        counting = Remedy("count them by a column", "weights", choices=tuple(map(str, others)))
+        remedies = [counting] if others and not counted else []
+        notice(Message(f"Read each row of {table.title} as a sequence{counted}", *remedies))
     if roles.weights is None:
         return found
     return found.repeated(_typed(_cells(table, roles.weights)[rows].tolist()), table.names[roles.weights])

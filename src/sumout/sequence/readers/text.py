@@ -8,9 +8,10 @@ from typing import Any
 
 import regex
 
-from sumout.errors import DataError, listing
+from sumout.errors import DataError, Message, Remedy, listing
 from sumout.labels import Label, Labels
 from sumout.memory import require
+from sumout.remedies import OTHER_ENCODING
 from sumout.sequence.readers.letters import format_of, is_bare_letters, is_wrapped, letter_sequences, letters_in
 from sumout.sequence.readers.recipe import FASTA_LETTERS, ReadRequest, Recipe, Sequences, likely_unit
 from sumout.tables.readers.encoding import decode
@@ -59,11 +60,13 @@ def read_text(source: ByteSource, encoding: str | None) -> str:
     try:
         text = decode(_read_bytes(source), encoding)
     except (UnicodeError, LookupError) as error:
-        raise DataError(
-            f"{source.title} cannot be read as text ({error}); if it is, name its encoding= (--encoding)"
-        ) from None
+        raise DataError(Message(f"{source.title} cannot be read as text ({error})", OTHER_ENCODING)) from None
     if "\0" in text:
-        raise DataError(f"{source.title} holds NUL characters, so it is not text; read it with unit='bytes' (--unit)")
+        raise DataError(
+            Message(
+                f"{source.title} holds NUL characters, so it is not text", Remedy("read its bytes", "unit", "bytes")
+            )
+        )
     if not (text := unfenced(io.StringIO(text, None).read()).rstrip("\n")):
         raise DataError(f"{source.title} is empty")
     return unicodedata.normalize("NFC", text)
