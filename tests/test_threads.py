@@ -59,3 +59,19 @@ def test_work_is_done_though_no_thread_can_start_any_more():
     script = "from sumout.threads import *; import atexit; atexit.register(lambda: print(spread(abs, [-1, -2])))"
     command = [sys.executable, "-c", f"{script}; set_threads(2)"]
     assert subprocess.run(command, capture_output=True, text=True).stdout == "[1, 2]\n"
+
+
+@pytest.mark.parametrize("most", [1, 2])
+def test_cancelling_reaches_every_thread_and_ends_with_its_block(most):
+    stop, done = threading.Event(), []
+
+    def work(item):
+        stop.set()
+        checkpoint()
+        done.append(item)
+
+    with pytest.raises(CancelledError), sumout.cancellable(stop):
+        spread(work, range(100), most)
+    assert done == []
+    spread(work, range(100), most)
+    assert len(done) == 100

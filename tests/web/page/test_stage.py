@@ -1,7 +1,7 @@
 """The stage and the keyboard, in a browser."""
 
 from playwright.sync_api import expect
-from workbench import assert_shows, button, card, press
+from workbench import assert_shows, button, card, press, settled
 
 import sumout
 from sumout import Discrete, Network
@@ -42,3 +42,37 @@ def test_a_large_network_has_cards_only_where_one_looks(page, opened):
     press(page, "/", *"n900", "Enter", "2", "/", *"n450", "Enter")
     assert_shows(page, net.given({"n900": "on"}), "n450")
     assert page.locator(".card").count() < 100
+
+
+def test_an_arrow_key_shows_the_cursor_in_a_model_opened_by_pointer(page, home):
+    page.goto(home)
+    page.get_by_text("Flu or allergy?").click()
+    settled(page)
+    press(page, "ArrowDown")
+    ring = "card => getComputedStyle(card, '::before').borderTopStyle"
+    assert page.locator(".card.cursor").evaluate(ring) == "dashed"
+
+
+def test_a_slow_question_in_the_panel_can_be_cancelled(page, opened):
+    opened(FLU)
+    page.route("**/next", lambda route: None)  # never answered
+    card(page, "Flu").locator("header").click()
+    section = page.get_by_label("What to check next")
+    with page.expect_event("requestfailed"):
+        section.get_by_role("button", name="Cancel").click()
+    expect(page.get_by_label("Most probable explanations")).to_contain_text("%")
+    page.unroute("**/next")
+    section.get_by_role("button", name="Ask again").click()
+    expect(section).to_contain_text("bit")
+
+
+def test_a_phone_has_every_control_within_its_width(page, opened):
+    page.set_viewport_size({"width": 390, "height": 800})
+    opened(FLU)
+    card(page, "Flu").locator("header").click()
+    settled(page)
+    edges = "controls => controls.map(control => control.getBoundingClientRect()).flatMap(box => [box.left, box.right])"
+    found = page.locator(":is(#toolbar, #findings, #zoom, #panel) :is(button, input):visible").evaluate_all(edges)
+    assert min(found) >= 0
+    assert max(found) <= 390
+    assert page.locator("#stage").bounding_box()["height"] > 280

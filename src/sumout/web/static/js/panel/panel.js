@@ -5,6 +5,8 @@ import { byId, h, iconButton, refill } from "../base/dom.js";
 import { counted } from "../base/format.js";
 import { choose, on, state, titleOf, update } from "../base/store.js";
 import { joined } from "../base/views.js";
+import { faceView } from "../decisions/faces.js";
+import { decisionSections, followsPolicy } from "../decisions/sections.js";
 import { timelineView } from "../dynamic/timeline.js";
 import { editorSections } from "../editing/editor.js";
 import { KINDS } from "../editing/kinds.js";
@@ -20,7 +22,7 @@ function heading(node) {
   const facts = [
     node.title && node.name,
     KINDS[node.kind] ?? node.kind,
-    node.states.length && counted(node.states.length, "state"),
+    node.states.length && counted(node.states.length, node.role === "decision" ? "option" : "state"),
     counted(node.parents.length, "parent"),
   ];
   return [
@@ -34,22 +36,22 @@ function heading(node) {
   ];
 }
 
+/** The questions about a plain network. Where beliefs hang on a policy, only a pair of nodes is asked about. */
+function analysisOf(node) {
+  return (state.other !== null || !followsPolicy(node)) && analysisView(node);
+}
+
 function explaining(node) {
-  const [beliefs, analysis] = [beliefsView(node), timelineView(node) ?? analysisView(node)];
+  const beliefs = faceView(node) ?? beliefsView(node);
+  const analysis = timelineView(node) ?? analysisOf(node);
   const about = analysis.states && h("label.row", {}, h("span.hint", {}, "Explain"), analysis.states);
   function paint() {
     markFinding(beliefs.element, node.name);
     beliefs.paint();
   }
-  const first = h(
-    "section",
-    {},
-    heading(node),
-    node.description && h("p.muted", {}, node.description),
-    beliefs.element,
-    about,
-  );
-  return joined({ element: first, paint }, analysis);
+  const description = node.description && h("p.muted", {}, node.description);
+  const first = h("section", {}, heading(node), description, beliefs.element, about);
+  return joined({ element: first, paint }, decisionSections(node), analysis);
 }
 
 // Leaving a box by pressing a button sends an edit. Drawing the panel anew before the release would lose the click.

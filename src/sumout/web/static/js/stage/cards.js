@@ -2,6 +2,7 @@
 
 import { byId, h, icon } from "../base/dom.js";
 import { on, state, titleOf } from "../base/store.js";
+import { faceView } from "../decisions/faces.js";
 import { beliefsView, markFinding } from "../findings/beliefs.js";
 import { camera, inView } from "./camera.js";
 
@@ -21,10 +22,11 @@ export const cardOf = (name) => cards.get(name)?.element;
 export const conflicts = () => (state.problem?.error.kind === "ImpossibleEvidence" ? state.problem.error.details : []);
 
 function makeCard(node) {
-  const beliefs = beliefsView(node, { most: MOST_ROWS, tabIndex: -1 });
+  const options = { most: MOST_ROWS, tabIndex: -1 };
+  const beliefs = faceView(node, options) ?? beliefsView(node, options);
   const tip = [node.name, node.title, node.description].filter(Boolean).join("\n");
   const element = h(
-    ".card",
+    `.card.${node.role}`,
     {
       role: "group",
       "aria-label": node.name,

@@ -3,7 +3,7 @@
 import { dialog } from "../base/dialogs.js";
 import { byId, h, speak } from "../base/dom.js";
 import { percent } from "../base/format.js";
-import { choose, compare, state, update } from "../base/store.js";
+import { choose, compare, state, titleOf, update } from "../base/store.js";
 import { addNode, moveNode, removeNode } from "../editing/editor.js";
 import { editTable } from "../editing/grid.js";
 import { save } from "../files/files.js";
@@ -70,7 +70,8 @@ const ON_NODE = new Map(
   Object.entries({
     enter: (node, event) => (event.shiftKey ? compare(node.name) : choose(node.name)),
     0: (node) => clearFinding(node.name),
-    v: (node) => (cardOf(node.name)?.querySelector("input") ?? inPanel(node, false, "input.numeric, .state")).focus(),
+    v: (node) =>
+      (cardOf(node.name)?.querySelector("input") ?? inPanel(node, false, ".beliefs :is(input, button)"))?.focus(),
     e: (node) => inPanel(node, true, "input").focus(),
     t: (node) => editTable(node),
     delete: (node) => removeNode(node.name),
@@ -95,9 +96,16 @@ function step(from, [dx, dy]) {
   if (distance(next) === Infinity) return;
   update("marks", { cursor: next.name });
   reveal(next.name, FAR);
-  const marginal = state.beliefs?.marginals[next.name];
-  const bars = next.states.map((label, i) => `${i + 1}: ${label} ${marginal ? `${percent(marginal[label])}%` : ""}`);
-  speak(`${next.name}. ${!next.discrete && marginal ? momentsText(marginal) : bars.join(", ")}`);
+  speak(`${titleOf(next)}. ${inWords(next)}`);
+}
+
+function inWords(node) {
+  if (node.role !== "chance") return cardOf(node.name)?.querySelector(".beliefs, .mean").innerText ?? "";
+  const marginal = state.beliefs?.marginals[node.name];
+  if (!node.discrete) return marginal ? momentsText(marginal) : "";
+  return node.states
+    .map((label, i) => `${i + 1}: ${label} ${marginal ? `${percent(marginal[label])}%` : ""}`)
+    .join(", ");
 }
 
 function showCursor() {
