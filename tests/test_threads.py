@@ -1,10 +1,11 @@
 import subprocess
 import sys
 import threading
+from concurrent.futures import CancelledError
 
 import pytest
 
-from sumout import set_threads
+from sumout import cancellable, set_threads
 from sumout.threads import checkpoint, spread, thread_count
 
 
@@ -70,7 +71,7 @@ def test_cancelling_reaches_every_thread_and_ends_with_its_block(most):
         checkpoint()
         done.append(item)
 
-    with pytest.raises(CancelledError), sumout.cancellable(stop):
+    with pytest.raises(CancelledError), cancellable(stop):
         spread(work, range(100), most)
     assert done == []
     spread(work, range(100), most)

@@ -101,5 +101,5 @@ def test_a_continuous_diagram_carries_its_error(serve):
 def test_other_tools_diagrams(serve, data, name):
     expected = json.loads((data / "decisions" / "expected.json").read_text())[name]
     found = serve(data / "decisions" / name).ask("decide")
-    assert found["expected_utility"] == pytest.approx(expected["meu"])
+    assert found["expected_utility"] == pytest.approx(expected)
     assert found["utilities"].keys() == {node.name for node in sumout.load(data / "decisions" / name).utilities}

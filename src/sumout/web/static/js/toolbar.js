@@ -37,32 +37,32 @@ const [undoing, redoing] = [iconButton("undo", "Undo (Ctrl Z)", undo), iconButto
 const saving = h("button.primary", { title: "Overwrite the file that was opened (Ctrl S)", onclick: save }, "Save");
 
 const forModel = (...parts) => parts.map((part) => (part.classList.add("for-model"), part));
+const roomy = (part) => (part.classList.add("roomy"), part); // a phone does without it
+
+const tools = [
+  nodePicker("Find a node", find),
+  rule(),
+  repeating(undoing),
+  repeating(redoing),
+  tool("plus", "Node", "Add a node (N)", () => addNode()),
+  rule(),
+  roomy(tool("folder", "Open", "Open another model or an example", closeView)),
+  tool("table", "Data", "Learn from a table, or score its rows", () => chooseFile(true)),
+  tool("download", "Download", "Download the model in any format", offerDownload),
+  iconButton("panel", "Show or hide the side panel", () => (byId("panel").hidden = !byId("panel").hidden)),
+];
 
 fill(
   byId("toolbar"),
   h(
     "button.quiet.brand",
-    { title: "All models and examples", onclick: closeView },
+    { title: "All models and examples", "aria-label": "sumout", onclick: closeView },
     h("img", { src: "static/icon.svg", alt: "" }),
-    "sumout",
+    h("span.wide-word", {}, "sumout"),
   ),
   forModel(rule(), name, unsaved),
   h(".grow"),
-  forModel(
-    nodePicker("Find a node", find),
-    rule(),
-    repeating(undoing),
-    repeating(redoing),
-    tool("plus", "Node", "Add a node (N)", () => addNode()),
-    rule(),
-    tool("folder", "Open", "Open another model or an example", closeView),
-    tool("table", "Data", "Learn from a table, or score its rows", () => chooseFile(true)),
-    tool("download", "Download", "Download the model in any format", offerDownload),
-    saving,
-    rule(),
-    iconButton("panel", "Show or hide the side panel", () => (byId("panel").hidden = !byId("panel").hidden)),
-    iconButton("keys", "Keys (?)", showKeys),
-  ),
+  forModel(h(".tools", {}, tools), saving, rule(), roomy(iconButton("keys", "Keys (?)", showKeys))),
   iconButton("theme", "Switch between light and dark", switchTheme),
 );
 byId("toolbar").classList.add("on-home");
