@@ -67,7 +67,8 @@ def read(source: ModelFile) -> Network:
 class _BifReader(Scanner):
     def __init__(self, source: ModelFile) -> None:
         super().__init__(source, C_COMMENTS, _STRING, "{}()[];,|")
-        self.draft = NetworkDraft(source, "probability block")
+        holds_more = any(map(source.text.lower().__contains__, ("property", "//", "/*")))  # the large files do not
+        self.draft = NetworkDraft(source, "probability block", "bif" if holds_more else None)
 
     def network(self) -> Network:
         title, blocks = None, []

@@ -19,6 +19,7 @@ from sumout.network.network import Network
 from sumout.network.nodes.decision import Decision
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node, Notes
+from sumout.network.nodes.origin import Origin, OriginalFile
 from sumout.network.nodes.utility import Utility
 
 MAX_ENTRIES = 100_000_000
@@ -124,10 +125,15 @@ Build: TypeAlias = Callable[[DeclaredFamily], Node]
 
 
 class NetworkDraft:
-    """What another tool's file declares. `noun` is the format's word for what gives a variable its probabilities."""
+    """What another tool's file declares. `noun` is the format's word for what gives a variable its probabilities.
 
-    def __init__(self, source: ModelFile, noun: str) -> None:
+    With a `format`, each node remembers the file, so that saving can keep what else it holds.
+    """
+
+    def __init__(self, source: ModelFile, noun: str, format: str | None = None) -> None:
         self.source = source
+        self.y_is_up = False
+        self._file = OriginalFile(format, source.data, source.writer) if format else None
         self.variables: dict[Label, DeclaredFamily] = {}
         self._noun = noun
         self._definitions: list[tuple[str, Sequence[str], Place, Build, bool]] = []
@@ -207,6 +213,8 @@ class NetworkDraft:
             if name not in defined:
                 raise self.source.invalid(f"{name!r} has no {self._noun}; is the file cut short?", variable.at)
             family, build = defined[name]
+            if self._file:
+                family.notes["origin"] = Origin(self._file, str(name), self.y_is_up)
             with self.source.blamed(family.at):
                 nodes.append(build(family))
             places.append(family.at)

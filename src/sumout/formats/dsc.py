@@ -24,7 +24,7 @@ _STATE = re.compile(rf'{ESCAPED_STRING}|[^\s",]+')
 
 def read(source: ModelFile) -> Network:
     scanner = Scanner(source, C_COMMENTS, ESCAPED_STRING, "{}()[];,|:=")
-    draft = NetworkDraft(source, "probability block")
+    draft = NetworkDraft(source, "probability block", "dsc")
     if not scanner.accept("network"):
         scanner.name("'belief network'")
         scanner.expect("network")

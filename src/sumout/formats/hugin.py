@@ -66,7 +66,7 @@ def read(source: ModelFile) -> Network:
 class _HuginReader(Scanner):
     def __init__(self, source: ModelFile) -> None:
         super().__init__(source, r"%[^\n]*", _STRING, "{}();,|=:")
-        self.draft = NetworkDraft(source, "potential")
+        self.draft = NetworkDraft(source, "potential", "net")
         self.fields = Statements()
         self.decisions: set[Label] = set()
         self.utilities: set[Label] = set()
@@ -81,8 +81,14 @@ class _HuginReader(Scanner):
                 raise self.unexpected("the end of the file, since sumout reads only one class")
         while self.peek():
             self._statement()
+        self.draft.y_is_up = self._is_by_hugin
         title = _text(self.fields, "label") or _text(self.fields, "name")
         return self.draft.network(title, _text(self.fields, "hr_desc"))
+
+    @property
+    def _is_by_hugin(self) -> bool:
+        """Or by SamIam, which writes Hugin's settings and follows its conventions."""
+        return any(key.startswith("hr_compile") for key in self.fields)
 
     def _statement(self) -> None:
         at = self.at
@@ -186,8 +192,8 @@ class _HuginReader(Scanner):
         """Hugin saves rows as they were typed, and takes them as weights. In any other file they are a mistake."""
         with np.errstate(invalid="ignore", over="ignore"):
             sums = rows.sum(axis=1)
-        by_hugin = any(key.startswith("hr_compile") for key in self.fields)
-        allowed = (rows >= 0).all(axis=1) & (sums > 0) & np.isfinite(sums) if by_hugin else (rows == 1).all(axis=1)
+        positive = (rows >= 0).all(axis=1) & (sums > 0) & np.isfinite(sums)
+        allowed = positive if self._is_by_hugin else (rows == 1).all(axis=1)
         if (weights := allowed & (abs(sums - 1) > ROW_TOLERANCE)).any():
             rows[weights] /= sums[weights, None]
             self.draft.remark("Rows of {} do not sum to 1, and are rescaled as Hugin does", name)

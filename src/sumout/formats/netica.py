@@ -54,7 +54,7 @@ def read(source: ModelFile) -> Network:
 class _NeticaReader(Scanner):
     def __init__(self, source: ModelFile) -> None:
         super().__init__(source, C_COMMENTS, ESCAPED_STRING, "{}();,=")
-        self.draft = NetworkDraft(source, "CPT")
+        self.draft = NetworkDraft(source, "CPT", "dne")
         self.classes: dict[str, Statements] = {}
         self.constants: dict[str, Statements] = {}  # captions, and the parameters of equations
         self.state_values: dict[Label, list[float] | None] = {}  # None where the levels are the edges of bins

@@ -14,7 +14,7 @@ from sumout import memory
 from sumout.errors import FormatError, ModelError, TooLarge, notice
 from sumout.file_kinds import kind_of
 from sumout.files import PathLike
-from sumout.tables.readers.encoding import decode
+from sumout.tables.readers.encoding import decode, encoding_of
 
 MAX_BYTES = 512 << 20
 """The most that a file may hold, before or after decompression."""
@@ -58,13 +58,17 @@ class ModelFile:
         self.writer = writer
 
     @cached_property
+    def encoding(self) -> str:
+        if declared := _DECLARED_ENCODING.match(self.data):
+            return declared[1].decode()
+        # Most models are ASCII, and importing chardet to say so adds up to a fifth to a program that only loads one.
+        return "ascii" if self.data.isascii() and b"\0" not in self.data else encoding_of(io.BytesIO(self.data))
+
+    @cached_property
     def text(self) -> str:
         """The content, with every line ending in a line feed."""
-        declared = _DECLARED_ENCODING.match(self.data)
-        # Most models are ASCII, and importing chardet to say so adds up to a fifth to a program that only loads one.
-        plain = "ascii" if self.data.isascii() and b"\0" not in self.data else None
         try:
-            text = decode(self.data, declared[1].decode() if declared else plain)
+            text = decode(self.data, self.encoding)
         except (UnicodeError, LookupError) as error:
             line = self.data.count(b"\n", 0, getattr(error, "start", 0)) + 1
             advice = "Save the model in a text format, as UTF-8"

@@ -37,7 +37,7 @@ _LAST_KNOWN_AGRUM = (3, 3)
 
 
 def read(source: ModelFile) -> "Network | DynamicNetwork":
-    root, draft = parse(source, "smile"), NetworkDraft(source, "CPT")
+    root, draft = parse(source, "smile"), NetworkDraft(source, "CPT", "xdsl")
     genie = next(root.iterfind("extensions/genie"), root.makeelement("genie"))
     shown = {_id(element): element for element in genie.iter("node")}  # submodels only group the drawings
     elements = list(only(source, root, "nodes", "The file"))

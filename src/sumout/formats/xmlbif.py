@@ -29,7 +29,7 @@ _LIMITS = Capabilities(
 
 
 def read(source: ModelFile) -> Network:
-    root, draft = parse(source, "bif"), NetworkDraft(source, "definition")
+    root, draft = parse(source, "bif"), NetworkDraft(source, "definition", "xmlbif")
     network = only(source, root, "network", "The file")
     if network.find("variables") is not None:
         raise source.error("This is UnBBayes's own XML, and not XMLBIF; save it from UnBBayes as .net", network)

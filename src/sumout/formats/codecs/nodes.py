@@ -305,7 +305,7 @@ NODES = CodecTable(
 
 
 def encode_node(node: Node) -> dict[str, object]:
-    return NODES.encode(node, name=node.name, **node.notes)
+    return NODES.encode(node, name=node.name, title=node.title, description=node.description, position=node.position)
 
 
 def decode_nodes(items: Sequence[Field], others: Declared | None = None) -> list[Node]:

@@ -3,7 +3,7 @@
 import bisect
 from abc import abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, Self, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, NoReturn, Self, TypeAlias, TypedDict, Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from sumout.distributions.categorical import Bins, as_floats
 from sumout.errors import EvidenceError, ModelError, outside_bins
 from sumout.immutable import Compared
 from sumout.labels import Label, Labels, as_label
+from sumout.network.nodes.origin import NotesWithOrigin, Origin
 from sumout.shown import Shown
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class Notes(TypedDict, total=False):
     title: str | None
     description: str | None
     position: Sequence[float] | None
+    origin: Origin | None
 
 
 class NodeFactor(NamedTuple):
@@ -103,6 +105,8 @@ class Node(Compared, Shown):
         title: A longer name to show.
         description: Any text.
         position: Where it is drawn, as (x, y).
+        origin: From the `notes` of a loaded node whose place this one takes. Saving then keeps what the file held about
+            it, such as its colour. It is no part of equality.
 
     Example:
         >>> node = sumout.example("asia")["Cancer"]
@@ -147,6 +151,7 @@ class Node(Compared, Shown):
     position: tuple[float, float] | None
     """Where the node is drawn."""
     labels: Labels  # the states, for look-up by the label rule; only a discrete variable has them
+    _origin: Origin | None = None
 
     def __init__(
         self,
@@ -155,15 +160,22 @@ class Node(Compared, Shown):
         title: str | None = None,
         description: str | None = None,
         position: Sequence[float] | None = None,
+        origin: Origin | None = None,
     ) -> None:
         name = as_label(name, "A node's name")
-        notes = _checked_notes(name, title, description, position)
+        notes = _checked_notes(name, title, description, position, origin)
         self._set(name=name, parents=Labels(parents, "parent", repr(name)).values, **notes)
 
     @property
     def notes(self) -> Notes:
-        """The title, description and position, as keyword arguments for a node's constructor."""
-        return Notes(title=self.title, description=self.description, position=self.position)
+        """The title, description, position and any origin, as keyword arguments for a node's constructor."""
+        notes = Notes(title=self.title, description=self.description, position=self.position)
+        return cast(Notes, NotesWithOrigin(notes, origin=self._origin)) if self._origin else notes
+
+    @property
+    def y_is_up(self) -> bool:
+        """Whether the node is from a file in which the y of a `position` grows upwards, as in Hugin and SamIam."""
+        return self._origin is not None and self._origin.y_is_up
 
     @property
     @abstractmethod
@@ -184,7 +196,7 @@ class Node(Compared, Shown):
         """Copy the node with other notes.
 
         Args:
-            **notes: `title`, `description` and `position`. Those left out stay, and None removes one.
+            **notes: `title`, `description`, `position` and `origin`. Those left out stay, and None removes one.
 
         Returns:
             A node with the same distribution.
@@ -482,14 +494,20 @@ def as_note(text: object, what: str) -> str | None:
     return text
 
 
-def _checked_notes(name: Label, title: object, description: object, position: Sequence[float] | None) -> Notes:
+def _checked_notes(
+    name: Label, title: object, description: object, position: Sequence[float] | None, origin: object = None
+) -> dict[str, Any]:
+    """The attributes that hold these notes."""
+    if not isinstance(origin, Origin | None):
+        raise ModelError(f"The origin of {name!r} must come from the notes of a node, and cannot be {origin!r}")
     if position is not None:
         point = as_floats(position, f"The position of {name!r}")
         if point.shape != (2,) or not np.isfinite(point).all():
             raise ModelError(f"The position of {name!r} must be two finite numbers, not {position!r}")
         position = tuple(point.tolist())
-    return Notes(
-        title=as_note(title, f"The title of {name!r}"),
-        description=as_note(description, f"The description of {name!r}"),
-        position=position,
-    )
+    return {
+        "title": as_note(title, f"The title of {name!r}"),
+        "description": as_note(description, f"The description of {name!r}"),
+        "position": position,
+        "_origin": origin,
+    }
