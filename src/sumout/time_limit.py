@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 
-from sumout.errors import ModelError, TooLarge
+from sumout.errors import Message, ModelError, TooLarge
+from sumout.remedies import MORE_TIME
 
 OPERATIONS_AN_HOUR = 2e12
 EXPECTED_ITERATIONS = 32
 """What a run of EM is taken to need, where its work is estimated."""
-LIFTING = "allow more time with sumout.set_time_limit(hours) (sumout --hours N ...)"
 
 _hours: float | None = None
 _workloads: ContextVar[tuple["Workload", ...]] = ContextVar("workloads", default=())  # the innermost first
@@ -81,10 +81,11 @@ def charge(operations: float) -> None:
             later += (workload.operations + later) * (workload.size / workload.begun - 1)
     if operations + later > (most := most_operations()):
         whole = workloads[-1]
-        raise TooLarge(
+        problem = (
             f"The {whole.size:,.0f} {whole.things} would take {time_text(operations + later)}, and the limit is "
-            f"{time_text(most)}. {whole.advice}, or {LIFTING}"
+            f"{time_text(most)}"
         )
+        raise TooLarge(Message(problem, whole.advice, MORE_TIME))
 
 
 @contextmanager

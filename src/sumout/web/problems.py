@@ -24,6 +24,7 @@ class RemedyView(BaseModel):
     option: str
     value: Any = Field(description="What to give it, or null if the user must choose.")
     choices: list[Any]
+    unset: bool = Field(description="The remedy is to leave the option out.")
 
 
 class Problem(BaseModel):
@@ -95,8 +96,8 @@ def as_refusal(error: Exception) -> Refusal:
             return Refusal(error.status_code, HTTPStatus(error.status_code).phrase.replace(" ", ""), error.detail)
         case OSError():
             return Refusal(507, "FileError", f"The server could not use the file: {error.strerror}")
-        case NotIdentifiable():  # the page has a button in place of the keyword
-            return Refusal(422, "NotIdentifiable", str(error).rsplit(". To trust", 1)[0], map(str, error.variables))
+        case NotIdentifiable():
+            return Refusal(422, "NotIdentifiable", str(error), map(str, error.variables))
         case ImpossibleEvidence():
             return Refusal(422, "ImpossibleEvidence", str(error), map(str, error.findings))
     kind = next(kind for kind in type(error).__mro__ if kind.__module__ == SumoutError.__module__)
