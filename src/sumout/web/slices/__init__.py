@@ -1,0 +1,1 @@
+"""A dynamic network on the stage: its two slices, and how they are edited."""
