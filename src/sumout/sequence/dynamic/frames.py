@@ -64,6 +64,21 @@ def value_frame(variables: Sequence[Node], lines: Sequence[Floats] | Floats, ind
     return frame if index is None else frame.set_axis(index)
 
 
+def log_frame(variables: Sequence[Node], log: Log) -> pd.DataFrame:
+    """The variables that are ever observed, in the user's units."""
+
+    def column(node: Node, line: Floats) -> Any:
+        if not node.is_discrete:
+            return node.scale.restore(line) if node.scale else line
+        states = pd.Index([node.finding(position) for position in range(len(node.states))], object)
+        codes: Any = np.nan_to_num(line, nan=-1).astype(np.int32)
+        return pd.Categorical.from_codes(codes, states if states.is_unique else states.map(str))  # 1 equals True
+
+    pairs = zip(variables, log.values, strict=True)
+    columns = {node.name: column(node, line) for node, line in pairs if not np.isnan(line).all()}
+    return pd.DataFrame(columns, row_index(log), copy=False)
+
+
 def sample_frame(variables: Sequence[Node], values: Floats, numbered: bool) -> pd.DataFrame:
     """From (variables, sequences, steps). If it is `numbered`, its first columns are the sequence and the step."""
     frame = case_frame(variables, [typed(node, line.ravel()) for node, line in zip(variables, values, strict=True)])

@@ -23,7 +23,7 @@ from sumout.sequence.dynamic.particles import Particles
 from sumout.sequence.dynamic.scenario import future_values
 from sumout.sequence.dynamic.simulation import simulate
 from sumout.sequence.dynamic.steps import Log
-from sumout.sequence.dynamic.sweep import LogQuestion
+from sumout.sequence.dynamic.sweep import LogQuestion, Sweep
 from sumout.sequence.dynamic.template import Template
 from sumout.sequence.dynamic.tracker import DynamicTracker, MeanAndSd
 from sumout.sequence.readers.layout import OWN_COLUMNS
@@ -231,6 +231,41 @@ class DynamicNetwork(SequenceModel, Compared, Shown):
         """
         return self._with(provenance=provenance)
 
+    def with_nodes(
+        self,
+        nodes: Iterable[Node],
+        initial: Iterable[Node] = (),
+        static: Iterable[Node] = (),
+        *,
+        former_names: Mapping[Label, Label] | None = None,
+        **notes: str | None,
+    ) -> Self:
+        """Make an edited copy, which reads logs as this one does and keeps what is still true of its `provenance`.
+
+        Args:
+            nodes: All the nodes of a step.
+            initial: All those for the first steps.
+            static: All those that have one value for a whole sequence.
+            former_names: For each variable that is renamed, its name in this model.
+            **notes: Another `title` or `description`.
+
+        Returns:
+            The new `DynamicNetwork`.
+
+        Example:
+            >>> dyn = sumout.DynamicNetwork([sumout.Discrete("Coin", {"H": 0.5, "T": 0.5})], title="Tosses")
+            >>> dyn.with_nodes([sumout.Discrete("Coin", {"H": 0.9, "T": 0.1})]).title
+            'Tosses'
+        """
+        said: dict[str, Any] = {"title": self.title, "description": self.description, **notes}
+        plain, recipe, record = DynamicNetwork(nodes, initial, static, **said), self.recipe, self.provenance
+        for new, old in (former_names or {}).items():
+            recipe = recipe and recipe._replace(schema=recipe.schema.renamed(old, new))
+            record = record and record.renamed(old, new)
+        record = record and record.after_edit(plain.template.variables, self.template.changed(plain.template, former_names))
+        edited = self._with(template=plain.template, domain=plain.domain, title=plain.title, description=plain.description)
+        return edited.with_recipe(recipe).with_provenance(record)
+
     @property
     def training(self) -> Training | None:
         """How EM went. None if the model was not fitted, or EM was not needed."""
@@ -270,6 +305,47 @@ class DynamicNetwork(SequenceModel, Compared, Shown):
     def schema(self) -> Schema:
         """A column for each variable, and the rules by which every log is read."""
         return schema_of(self.recipe).over(self.template.variables)
+
+    def read(self, log: Any, **options: Any) -> "pd.DataFrame":
+        """Read a log as the other methods do, to look at it or to correct it.
+
+        Args:
+            log: One or many sequences.
+            **options: How the log is read.
+
+        Returns:
+            A frame in the order of the steps, indexed as by `filter`, with a column for each variable that is ever
+            observed. That of a discrete variable is categorical, with the states in their order.
+
+        Example:
+            >>> dyn = sumout.DynamicNetwork([sumout.Discrete("Coin", {"H": 0.5, "T": 0.5})])
+            >>> dyn.read({"toss": [2, 3, 1], "Coin": ["T", None, "H"]}, time="toss")["Coin"].to_dict()
+            {1: 'H', 2: 'T', 3: nan}
+        """
+        from sumout.sequence.dynamic.frames import log_frame
+
+        return log_frame(self.template.variables, self._read(log, **options))
+
+    def operations(self, log: Any, *names: Label, method: Particles | None = None, **options: Any) -> float:
+        """Estimate the work of smoothing a log, without doing it. Filtering takes less.
+
+        Args:
+            log: One or many sequences.
+            *names: The variables. By default, all.
+            method: As for `filter`.
+            **options: How the log is read.
+
+        Returns:
+            The number of operations, as in a `Cost`.
+
+        Example:
+            >>> machine = sumout.example("machine")
+            >>> machine.operations({"Alarm": ["off"] * 1000}) < 1e7
+            True
+        """
+        steps, wanted = self._read(log, **options), frozenset(self._positions(names))
+        question = LogQuestion(self.template.variables, self.template.slices, steps, "smooth", method, wanted)
+        return Sweep(question, (0, 0)).operations_of_all_runs()
 
     def filter(self, log: Any, *names: Label, method: Particles | None = None, **options: Any) -> "pd.DataFrame":
         """Find the beliefs at each step, given the steps up to it.

@@ -1,7 +1,7 @@
 """Choosing a recursion for each step of a log, and running it forward and back within the memory budget."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby, pairwise
@@ -99,15 +99,20 @@ class Sweep:
     def run(self, read: Callable[[BlockPass], Any] = id) -> Swept:
         """Pass each block to `read`, once it holds the beliefs that the question asks for."""
         batches = [list(self._blocks(sequences)) for sequences in self._batches()]
-        costs = [(recursion.cost(block.slice), len(block.rows)) for batch in batches for recursion, block in batch]
-        n_bytes = sum(8 * cost.cells * n for cost, n in costs)
+        blocks = [each for batch in batches for each in batch]
+        n_bytes = sum(8 * recursion.cost(block.slice).cells * len(block.rows) for recursion, block in blocks)
         self._room = memory.SMALL if n_bytes < memory.SMALL else memory.budget() / 4 / thread_count()
-        with prepaid(sum(3 * cost.operations * n for cost, n in costs), len(self._logs), "steps"):
+        with prepaid(_operations(blocks), len(self._logs), "steps"):
             results = spread(partial(self._sweep, read), batches)
         particles = self._particles
         return Swept(
             self._logs, [x for part in results for x in part], self._cloud, particles.is_exact, particles.collapsed
         )
+
+    def operations_of_all_runs(self) -> float:
+        """Steps that are left to particles are taken to need the independent runs that give their errors."""
+        runs = (self._question.method or Particles()).runs if self._hard.any() else 1
+        return runs * _operations(each for sequences in self._batches() for each in self._blocks(sequences))
 
     def _chosen(self) -> tuple[Recursion, Bools]:
         """The exact recursion, and the rows that it must leave to particles."""
@@ -229,3 +234,7 @@ class Sweep:
         if self._question.goal != "score":
             raise ImpossibleEvidence(f"What is observed at {where} is impossible, given the steps before it")
         return False
+
+
+def _operations(blocks: Iterable[tuple[Recursion, StepBlock]]) -> float:
+    return sum(3.0 * recursion.cost(block.slice).operations * len(block.rows) for recursion, block in blocks)

@@ -1,6 +1,6 @@
 """The template of a dynamic network: which node gives each variable at each step, and what passes between steps."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -118,6 +118,20 @@ class Template(Immutable):
         changed._set(names=self.names, n_static=self.n_static, slices=self.slices)
         changed._place(all_nodes)
         return changed
+
+    def changed(self, edited: "Template", former_names: Mapping[Label, Label] | None) -> list[Label]:
+        """The variables that an edit has added or removed, or has given other parents or parameters."""
+        former = former_names or {}
+
+        def distributions(template: Template, names: Mapping[Label, Label]) -> dict[Label, list[Node]]:
+            own, found = [names.get(name, name) for name in template.names.values], dict[Label, list[Node]]()
+            for node, parents, variable, _ in template.families:
+                plain = node.renamed(own[variable], [lagged(own[each], lag) for each, lag in parents])
+                found.setdefault(own[variable], []).append(plain.with_notes(title=None, description=None, position=None))
+            return found
+
+        before, after = distributions(self, {old: new for new, old in former.items()}), distributions(edited, {})
+        return [name for name in before | after if before.get(name) != after.get(name)]
 
     def unrolled(self, steps: int, name: Callable[[Label, int], Label]) -> list[Node]:
         """The nodes of so many steps. `name` gives that of a variable at a step, unless it is static."""

@@ -22,7 +22,7 @@ def edited_slices(old: Slices, edit: Edit) -> Slices:
     elif edit.op == "move":
         card = old.cards[old.net[edit.node].name]
         places = {**step.places, card.variable: _less(edit.at, offsets[card.lag])}
-        step = step.followed_by(step.net, places, {*step.moved, card.variable})
+        step = step.followed_by(step.net, places, [card.variable])
     else:
         return SliceChange(old, edit).finished()
     return Slices.drawn(old.model, old.picture, step, offsets, old.identities)
@@ -48,6 +48,8 @@ class SliceChange:
             self._change_node(self._card(edit.node))
         elif hasattr(edit, "at"):
             self._add_node()
+        elif edit.op == "describe_model":
+            self._apply()
         else:
             raise ModelError("That cannot be done to a dynamic network")
         model = SlicePicture(self._net, self._cards).folded(old.model, self._before.net, self._names)
@@ -134,7 +136,7 @@ class SliceChange:
         places: boxes.Places = {**{name: old.places[was] for name, was in former.items()}, **self._placed}
         if self._grown is not None:
             places = boxes.with_room(net, places, self._grown)
-        return old.followed_by(net, places, {*self._placed, *(name for name, was in former.items() if was in old.moved)})
+        return old.followed_by(net, places, self._placed)
 
 
 def _mentioned(model: DynamicNetwork, fields: Iterable[object]) -> list[SliceCard]:

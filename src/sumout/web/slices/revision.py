@@ -1,7 +1,7 @@
 """One state of an open dynamic network. All slices have one layout, so a variable stays level with itself."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
 import numpy as np
@@ -33,7 +33,8 @@ class Slices(Revision):
     @classmethod
     def of(cls, model: DynamicNetwork) -> Self:
         step = Revision.first(one_step(model))
-        if 2 * sum(node.position is not None for node in step.net.nodes) <= len(step.net):
+        stored = {node.name: node.position for node in step.net.nodes if node.position}
+        if not boxes.is_arrangement(stored, len(step.net)):
             step = step.followed_by(step.net, arranged(model, step.net), ())
         return cls.drawn(model, SlicePicture.of(model), step, {}, Identities.of(model))
 
@@ -56,8 +57,13 @@ class Slices(Revision):
     def picture(self) -> SlicePicture:
         return SlicePicture(self.net, self.cards)
 
+    def on_canvas(self) -> Self:
+        return replace(self, step=self.step.on_canvas())
+
     def for_saving(self) -> DynamicNetwork:
-        model, placed = self.model, self.step.for_saving()
+        if not self.step.moved:
+            return self.model
+        model, placed = self.model, self.step.placed()
 
         def moved(nodes: Iterable[Node]) -> list[Node]:
             positions = ((node, placed[node.name].position) for node in nodes)
