@@ -1,0 +1,1 @@
+"""The log of a dynamic network, and the beliefs over its steps."""

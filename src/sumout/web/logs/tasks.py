@@ -1,0 +1,62 @@
+"""What a dynamic network can do with a table: take it as its log, be fitted to it, or be learned from it."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+import sumout
+from sumout import DynamicNetwork, ModelError
+from sumout.web.tables import TableTask, Work
+
+
+class SequenceTask(TableTask):
+    id: str | None = Field(None, description="The column that tells sequences apart: guessed by default, none if empty.")
+    time: str | None = Field(None, description="The column that orders the steps, likewise.")
+
+    def reserved(self) -> dict[Any, str]:
+        roles = {self.id: "it tells the sequences apart", self.time: "it orders the steps"}
+        return {column: role for column, role in roles.items() if column}
+
+    def log_options(self, *names: str) -> dict[str, Any]:
+        return self.options("id", "time", "ignore", *names)
+
+
+class FilterTask(SequenceTask):
+    """A log for the model. As a job, it gives the filtered beliefs at each step of every sequence."""
+
+    task: Literal["filter"]
+    model: str
+
+    def run(self, work: Work) -> None:
+        beliefs = _dynamic(work).filter(work.data, **self.log_options("unknown"))
+        sumout.write_table(beliefs.reset_index(), work.answers)
+
+
+class FitDynamicTask(SequenceTask):
+    """Parameter learning: a new dynamic network with the graph of an open one."""
+
+    task: Literal["fit_dynamic"]
+    model: str
+    hidden: list[str] = Field([], description="The variables that have no column.")
+
+    def run(self, work: Work) -> DynamicNetwork:
+        options = self.log_options("unknown", "hidden")
+        return DynamicNetwork.fit(_dynamic(work), work.data, progress=work.progress, **options)
+
+
+class LearnDynamicTask(SequenceTask):
+    """Structure and parameter learning: a new dynamic network from the log alone."""
+
+    task: Literal["learn_dynamic"]
+    max_lag: int = Field(1, ge=1, description="How many steps back a parent may be.")
+    numeric: Literal["auto", "binned"] = "auto"
+
+    def run(self, work: Work) -> DynamicNetwork:
+        options = self.log_options("max_lag", "numeric", "kinds", "case")
+        return DynamicNetwork.learn(work.data, progress=work.progress, **options)
+
+
+def _dynamic(work: Work) -> DynamicNetwork:
+    if not isinstance(work.net, DynamicNetwork):
+        raise ModelError("Only a dynamic network takes a log, and this model has no time steps")
+    return work.net

@@ -1,0 +1,95 @@
+"""The beliefs at every step of one sequence, and on into a forecast."""
+
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
+
+from sumout import DynamicNetwork, ImpossibleEvidence, Message, Node, TooLarge, collect_notices
+from sumout.web.bodies import Body
+from sumout.web.lanes import LaneTask
+from sumout.web.logs.clock import StepClock
+from sumout.web.logs.logbook import Logbook
+from sumout.web.slices.revision import Slices
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+BELIEFS = 50_000_000
+"""In one timeline: the steps, times the states of all variables."""
+AHEAD = 100_000
+"""Steps of a forecast."""
+
+_PER_BELIEF = 20  # storing one takes about as long as this many operations
+
+
+class Outlook(Body):
+    """Which beliefs are asked for."""
+
+    sequence: str | None = Field(None, description="Its id. By default the first.")
+    of: Literal["filter", "smooth"] = Field("filter", description="Given the log up to each step, or all of it.")
+    ahead: int = Field(0, ge=0, le=AHEAD, description="The steps to forecast after the log.")
+
+
+class Timeline(NamedTuple):
+    log: "pd.DataFrame"
+    """With an empty row for each step of the forecast."""
+    logged: int
+    """The steps before the forecast."""
+    beliefs: "pd.DataFrame"
+    """It ends before a step that is impossible."""
+    clock: StepClock | None
+    notices: list[str]
+
+    @property
+    def impossible(self) -> int | None:
+        return len(self.beliefs) if len(self.beliefs) < len(self.log) else None
+
+    def line(self, node: Node, field: object) -> NDArray[np.float64]:
+        return self.beliefs[f"{node.name}={field}"].to_numpy()
+
+    def table(self) -> "pd.DataFrame":
+        """The beliefs to download, after each step's number, its time and whether it is forecast."""
+        import pandas as pd
+
+        steps = np.arange(len(self.beliefs))
+        first = {"step": steps}
+        if self.clock:
+            first["time" if self.clock.name in ("step", "forecast") else self.clock.name] = self.clock.column(len(steps))
+        return pd.concat([pd.DataFrame(first | {"forecast": steps >= self.logged}), self.beliefs], axis=1)
+
+
+def fields_of(node: Node) -> tuple[object, ...]:
+    return node.states or ("mean", "sd")
+
+
+def planned(slices: Slices, book: Logbook, outlook: Outlook) -> LaneTask[Timeline]:
+    """A forecast is the beliefs at steps at which nothing is observed."""
+    model, sequence = slices.model.with_recipe(None), book.position(outlook.sequence)  # the log is read already
+    logged = book.length(sequence)
+    steps = max(logged + outlook.ahead, 1)
+    if (size := steps * sum(len(fields_of(node)) for node in (*model.static, *model.nodes))) > BELIEFS:
+        raise TooLarge(
+            f"{steps:,} steps of this model make {size:,} beliefs, and the workbench holds up to {BELIEFS:,}. "
+            "Open a shorter log, or forecast fewer steps"
+        )
+    log, lost = book.frame(slices, sequence, steps)
+
+    def run() -> Timeline:
+        with collect_notices() as heard:
+            beliefs = _while_possible(model, log, outlook.of)
+        clock = None if book.times is None else StepClock(book.times[book.rows(sequence)])
+        notices = [*lost, *dict.fromkeys(Message(text).problem for text in heard)]
+        return Timeline(log, logged, beliefs.reset_index(drop=True), clock, notices)
+
+    with collect_notices():
+        return LaneTask(model.operations(log) + _PER_BELIEF * size, run)
+
+
+def _while_possible(model: DynamicNetwork, log: "pd.DataFrame", of: str) -> "pd.DataFrame":
+    infer = model.smooth if of == "smooth" else model.filter
+    try:
+        return infer(log)
+    except ImpossibleEvidence:
+        return infer(log[: int(np.isinf(model.surprise(log).to_numpy()).argmax())])
