@@ -9,12 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 import sumout
-from sumout import Message, ModelError, Network
+from sumout import DynamicNetwork, Message, ModelError, Network
 from sumout.web import limits
 from sumout.web.editing.edits import Edit, edited
 from sumout.web.files import OpenedFile
 from sumout.web.problems import Refusal, Shelf
 from sumout.web.revisions import Revision
+from sumout.web.slices.edits import edited_slices
+from sumout.web.slices.revision import Slices
 
 
 class History(NamedTuple):
@@ -32,12 +34,17 @@ class History(NamedTuple):
 
 class Document:
     def __init__(
-        self, name: str, net: Network, file: OpenedFile | None = None, notices: Iterable[str] = (), kept: bool = True
+        self,
+        name: str,
+        net: Network | DynamicNetwork,
+        file: OpenedFile | None = None,
+        notices: Iterable[str] = (),
+        kept: bool = True,
     ) -> None:
         """`kept` says that the network can be had again from elsewhere."""
         self.id = secrets.token_hex(6)
         self.name, self.file, self.notices = name, file, [Message(text).problem for text in notices]
-        self.history = History((Revision.first(net),))
+        self.history = History((Slices.of(net) if isinstance(net, DynamicNetwork) else Revision.first(net),))
         self.saved = self.history.current if kept else None
         self.origin: object = None
         """The table and the task from which a job made it."""
@@ -49,7 +56,9 @@ class Document:
 
     def edit(self, edit: Edit, seen: int | None) -> None:
         with self._latest(seen) as history:
-            revisions = (*history.revisions[: history.at + 1][-limits.UNDO_STEPS :], edited(history.current, edit))
+            old = history.current
+            new = edited_slices(old, edit) if isinstance(old, Slices) else edited(old, edit)
+            revisions = (*history.revisions[: history.at + 1][-limits.UNDO_STEPS :], new)
             self.history = History(revisions, len(revisions) - 1, history.number + 1)
 
     def step(self, by: int, seen: int | None) -> None:
@@ -93,22 +102,21 @@ class Documents(Shelf[Document]):
             raise Refusal(409, "Conflict", "The model that the server was started with stays open")
         self.pop(self[id].id, None)
 
-    def open_main(self, model: str | os.PathLike[str] | Network) -> Document:
+    def open_main(self, model: str | os.PathLike[str] | Network | DynamicNetwork) -> Document:
         """The model that the server starts with. Its path is the only one that is ever read or written for a user."""
         if isinstance(model, str | os.PathLike):
             path = Path(model).expanduser()
             file, loaded = OpenedFile(path) if path.is_file() else None, sumout.load(model)
-            document = Document(path.name, as_network(loaded), file if isinstance(loaded, Network) else None)
+            document = Document(path.name, net := as_network(loaded), file if net is loaded else None)
         else:
             document = Document("Untitled", as_network(model))
         document.id = "main"
         return self.add(document)
 
 
-def as_network(model: object) -> Network:
+def as_network(model: object) -> Network | DynamicNetwork:
     if isinstance(model, sumout.Gaussian | sumout.Joint):
         return model.to_network()
-    if not isinstance(model, Network):
-        advice = ". Unroll it first, with sumout markov unroll or to_network(steps)" * hasattr(model, "time_until")
-        raise ModelError(f"This holds a {type(model).__name__}, and the workbench opens Bayesian networks{advice}")
+    if not isinstance(model, Network | DynamicNetwork):
+        raise ModelError(f"This holds a {type(model).__name__}, and the workbench opens Bayesian networks")
     return model

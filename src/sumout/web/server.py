@@ -17,12 +17,12 @@ from pathlib import Path
 from urllib.parse import quote
 
 import uvicorn
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
 import sumout
-from sumout import Network, Notice, SumoutError
+from sumout import DynamicNetwork, Network, Notice, SumoutError
 from sumout.web import beliefs, decisions, dynamic, jobs, lanes, models, problems, questions
 from sumout.web.documents import Document, Documents
 from sumout.web.editing import routes as editing
@@ -36,7 +36,7 @@ _PUBLIC = "Other machines can reach this server, and nothing is encrypted. Anyon
 
 
 def serve(
-    model: str | os.PathLike[str] | Network | None = None,
+    model: str | os.PathLike[str] | Network | DynamicNetwork | None = None,
     *,
     host: str = "127.0.0.1",
     port: int | None = None,
@@ -47,8 +47,8 @@ def serve(
     """Serve the workbench and its JSON API until interrupted. In a notebook, call this on a thread of its own.
 
     Args:
-        model: A `Network`, a model file or an example's name. Only a file can be saved over from the page. Without
-            one, the page opens on the examples.
+        model: A `Network` or `DynamicNetwork`, a model file or an example's name. Only a file can be saved over from
+            the page. Without one, the page opens on the examples.
         host: The address to listen on. Any but loopback lets other machines connect.
         port: By default 8642, or any free one if that is taken. 0 is any free one.
         allow_hosts: Further names by which the server is reached.
@@ -110,7 +110,9 @@ def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), publ
         exception_handlers=dict.fromkeys(problems.HANDLED, problems.report),
     )
     app.state.documents, app.state.lanes, app.state.workshop = documents, lanes.Lanes(), jobs.Workshop()
-    for routes in (beliefs, questions, decisions, dynamic, models, editing, jobs):
+    for routes in (beliefs, questions, decisions):
+        app.include_router(routes.router, dependencies=[Depends(dynamic.require_static)])
+    for routes in (dynamic, models, editing, jobs):
         app.include_router(routes.router)
     app.get("/", include_in_schema=False)(lambda: FileResponse(_STATIC / "index.html"))
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which a browser will not run

@@ -6,6 +6,7 @@ from pydantic import Field
 
 import sumout
 from sumout import Network
+from sumout.web.logs.tasks import FilterTask, FitDynamicTask, LearnDynamicTask
 from sumout.web.tables import TableTask, Work
 
 
@@ -43,4 +44,6 @@ class ScoreTask(TableTask):
         rows.write_predictions(work.answers, *self.targets, progress=lambda *done: work.progress("Scoring", *done))
 
 
-Task: TypeAlias = Annotated[LearnTask | FitTask | ScoreTask, Field(discriminator="task")]
+Task: TypeAlias = Annotated[
+    LearnTask | FitTask | ScoreTask | FilterTask | FitDynamicTask | LearnDynamicTask, Field(discriminator="task")
+]

@@ -6,6 +6,8 @@ from sumout import Node
 from sumout.web import boxes
 from sumout.web.documents import Document
 from sumout.web.editing.drafts import DRAFTS
+from sumout.web.slices.revision import Slices
+from sumout.web.slices.view import DynamicView, sliced_fields
 
 
 class NodeView(BaseModel):
@@ -43,17 +45,19 @@ class ModelView(ModelSummary):
     learned: bool = Field(description="It was learned from a table, or fitted to one.")
     undirected: list[tuple[str, str]] = Field(description="The learned arcs whose direction the data could not tell.")
     nodes: list[NodeView]
+    dynamic: DynamicView | None = Field(default=None, description="Of a dynamic network, whose `nodes` are its slices.")
 
 
 def summary_of(document: Document) -> ModelSummary:
-    size = len(document.history.current.net)
+    current = document.history.current
+    size = len(current.model.variables if isinstance(current, Slices) else current.net)
     return ModelSummary(id=document.id, name=document.name, variables=size, unsaved=document.unsaved)
 
 
 def view_of(document: Document) -> ModelView:
     history = document.history
     net = history.current.net
-    return ModelView(
+    view = ModelView(
         **dict(summary_of(document)),
         revision=history.number,
         title=net.title,
@@ -67,6 +71,9 @@ def view_of(document: Document) -> ModelView:
         undirected=[(str(a), str(b)) for a, b in net.provenance.undirected] if net.provenance else [],
         nodes=[_node_view(node, history.current.places[node.name]) for node in net.all_nodes],
     )
+    if isinstance(history.current, Slices):
+        return view.model_copy(update=sliced_fields(history.current, view.nodes))
+    return view
 
 
 def _node_view(node: Node, at: boxes.Point) -> NodeView:

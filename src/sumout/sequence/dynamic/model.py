@@ -262,8 +262,12 @@ class DynamicNetwork(SequenceModel, Compared, Shown):
         for new, old in (former_names or {}).items():
             recipe = recipe and recipe._replace(schema=recipe.schema.renamed(old, new))
             record = record and record.renamed(old, new)
-        record = record and record.after_edit(plain.template.variables, self.template.changed(plain.template, former_names))
-        edited = self._with(template=plain.template, domain=plain.domain, title=plain.title, description=plain.description)
+        record = record and record.after_edit(
+            plain.template.variables, self.template.changed(plain.template, former_names)
+        )
+        edited = self._with(
+            template=plain.template, domain=plain.domain, title=plain.title, description=plain.description
+        )
         return edited.with_recipe(recipe).with_provenance(record)
 
     @property

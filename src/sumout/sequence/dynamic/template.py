@@ -127,7 +127,9 @@ class Template(Immutable):
             own, found = [names.get(name, name) for name in template.names.values], dict[Label, list[Node]]()
             for node, parents, variable, _ in template.families:
                 plain = node.renamed(own[variable], [lagged(own[each], lag) for each, lag in parents])
-                found.setdefault(own[variable], []).append(plain.with_notes(title=None, description=None, position=None))
+                found.setdefault(own[variable], []).append(
+                    plain.with_notes(title=None, description=None, position=None)
+                )
             return found
 
         before, after = distributions(self, {old: new for new, old in former.items()}), distributions(edited, {})

@@ -33,7 +33,9 @@ def at_step(timeline: Timeline, slices: Slices, step: int, revision: int) -> Ste
         if row := beliefs.get(lag):
             columns = {str(field): f"{node.name}={field}" for field in fields_of(node)}
             marginals[name] = {field: row[column] for field, column in columns.items()}
-            if own := {field: row[f"{column}_stderr"] for field, column in columns.items() if f"{column}_stderr" in row}:
+            if own := {
+                field: row[f"{column}_stderr"] for field, column in columns.items() if f"{column}_stderr" in row
+            }:
                 errors[name] = own
         if node.name in timeline.log and len(cell := timeline.log[node.name].iloc[[step - lag]].dropna()):
             observed[name] = cell.item()

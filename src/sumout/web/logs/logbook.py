@@ -92,7 +92,7 @@ class Logbook:
         return replace(self, entries=entries)
 
     def frame(self, slices: Slices, sequence: int, steps: int) -> tuple["pd.DataFrame", list[str]]:
-        """A sequence in the model's present terms, with empty rows up to `steps`; and notices of what no longer fits."""
+        """A sequence in the model's present terms, with empty rows up to `steps`; and notices of what is lost."""
         import pandas as pd
 
         columns: dict[Label, Any] = {}
@@ -124,7 +124,6 @@ class Logbook:
 def _number(node: Node, value: object) -> float:
     if not isinstance(value, int | float) or isinstance(value, bool):
         raise EvidenceError(f"{node.name!r} is continuous, so it takes a number and not {value!r}")
-    with np.errstate(all="ignore"):
-        if node.scale and not np.isfinite(node.scale.apply(np.array([value], float))).all():
-            raise EvidenceError(f"{node.name!r} is on a log scale, and cannot be {value:g}")
+    if node.scale and node.scale.excludes(value):
+        raise EvidenceError(node.scale.refusal(node.name, value))
     return float(value)

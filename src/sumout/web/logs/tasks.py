@@ -10,7 +10,9 @@ from sumout.web.tables import TableTask, Work
 
 
 class SequenceTask(TableTask):
-    id: str | None = Field(None, description="The column that tells sequences apart: guessed by default, none if empty.")
+    id: str | None = Field(
+        None, description="The column that tells sequences apart: guessed by default, none if empty."
+    )
     time: str | None = Field(None, description="The column that orders the steps, likewise.")
 
     def reserved(self) -> dict[Any, str]:

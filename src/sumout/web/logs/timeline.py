@@ -56,7 +56,9 @@ class Timeline(NamedTuple):
         steps = np.arange(len(self.beliefs))
         first = {"step": steps}
         if self.clock:
-            first["time" if self.clock.name in ("step", "forecast") else self.clock.name] = self.clock.column(len(steps))
+            first["time" if self.clock.name in ("step", "forecast") else self.clock.name] = self.clock.column(
+                len(steps)
+            )
         return pd.concat([pd.DataFrame(first | {"forecast": steps >= self.logged}), self.beliefs], axis=1)
 
 

@@ -103,7 +103,9 @@ class SlicePicture(NamedTuple):
             raise ModelError("A dynamic network needs a node that is not static; add another before you remove this")
         order = {(node.name, depth(node)): at for at, node in enumerate(model.initial)}
         initial.sort(key=lambda node: order.get((names.get(node.name, node.name), depth(node)), len(order)))
-        return model.with_nodes(nodes, initial, static, former_names=names, title=self.net.title, description=self.net.description)
+        return model.with_nodes(
+            nodes, initial, static, former_names=names, title=self.net.title, description=self.net.description
+        )
 
     def _course(self, name: Label, further: list[Node], was: list[Node], before: Network) -> list[Node]:
         """As `courses` gives it, for a variable whose nodes were `was`."""

@@ -62,7 +62,7 @@ function change(verb, edit) {
     if (!body && !state.model[`can_${verb}`]) return;
     const model = await call("POST", modelPath(verb), { body, query: { revision: state.model.revision } });
     if (model.id !== state.model?.id) return;
-    if (body?.op === "move") update("marks", { model });
+    if (body?.op === "move" && !model.dynamic) update("marks", { model });
     else revised(model, following({ verb, body, model }));
   }).catch((error) => {
     if (error.kind === "Stale") refresh();
