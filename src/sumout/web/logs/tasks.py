@@ -15,6 +15,10 @@ class SequenceTask(TableTask):
     )
     time: str | None = Field(None, description="The column that orders the steps, likewise.")
 
+    def reading(self) -> dict[str, Any]:
+        """Where rows are steps by their place alone, an empty one is a step at which nothing was observed."""
+        return {"keep_empty": not (self.id or self.time)} | super().reading()
+
     def reserved(self) -> dict[Any, str]:
         roles = {self.id: "it tells the sequences apart", self.time: "it orders the steps"}
         return {column: role for column, role in roles.items() if column}
