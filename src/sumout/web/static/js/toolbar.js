@@ -4,8 +4,10 @@ import { byId, fill, h, icon, iconButton, repeating } from "./base/dom.js";
 import { nodePicker } from "./base/picker.js";
 import { choose, on, state } from "./base/store.js";
 import { addNode } from "./editing/editor.js";
-import { chooseFile, offerDownload, save } from "./files/files.js";
+import { name, saving, unsaved } from "./files/controls.js";
+import { chooseFile } from "./files/files.js";
 import { closeView, redo, undo } from "./files/models.js";
+import { offerDownload } from "./files/saving.js";
 import { recolour } from "./stage/backdrop.js";
 import { reveal } from "./stage/camera.js";
 import { showKeys } from "./stage/keys.js";
@@ -31,10 +33,7 @@ function find(name) {
 const tool = (name, text, title, onclick) =>
   h("button.quiet", { title, "aria-label": text, onclick }, icon(name), h("span.wide", {}, text));
 const rule = () => h("span.rule");
-const name = h("span.clip", { id: "model-name" });
-const unsaved = h("span", { id: "unsaved" }, "Not saved");
 const [undoing, redoing] = [iconButton("undo", "Undo (Ctrl Z)", undo), iconButton("redo", "Redo (Ctrl Shift Z)", redo)];
-const saving = h("button.primary", { title: "Overwrite the file that was opened (Ctrl S)", onclick: save }, "Save");
 
 const forModel = (...parts) => parts.map((part) => (part.classList.add("for-model"), part));
 const roomy = (part) => (part.classList.add("roomy"), part); // a phone does without it
@@ -73,9 +72,6 @@ on("model marks", () => {
   byId("toolbar").classList.toggle("on-home", !model);
   document.title = model ? `${model.name} · sumout` : "sumout";
   if (!model) return;
-  fill(name, model.name);
-  unsaved.hidden = !model.unsaved;
   undoing.disabled = !model.can_undo;
   redoing.disabled = !model.can_redo;
-  saving.hidden = !model.can_save;
 });

@@ -6,7 +6,7 @@ import { percent } from "../base/format.js";
 import { choose, compare, state, titleOf, update } from "../base/store.js";
 import { addNode, moveNode, removeNode } from "../editing/editor.js";
 import { editTable } from "../editing/grid.js";
-import { save } from "../files/files.js";
+import { save } from "../files/saving.js";
 import { redo, undo } from "../files/models.js";
 import { momentsText } from "../findings/density.js";
 import { clearFinding, clearFindings, toggleFinding } from "../findings/findings.js";
