@@ -3,20 +3,25 @@
 import os
 import secrets
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
 
 import sumout
-from sumout import DynamicNetwork, Message, ModelError, Network
+from sumout import DynamicNetwork, Message, ModelError, Network, SumoutError
 from sumout.web import limits
 from sumout.web.editing.edits import Edit, edited
-from sumout.web.files import OpenedFile
+from sumout.web.journal import Journal, JournalHeader
 from sumout.web.problems import Refusal, Shelf
 from sumout.web.revisions import Revision
+from sumout.web.saving import ModelBytes, OpenedFile, digest_of, model_for, written
 from sumout.web.slices.edits import edited_slices
 from sumout.web.slices.revision import Slices
+
+_EDIT: TypeAdapter[Edit] = TypeAdapter(Edit)
 
 
 class History(NamedTuple):
@@ -31,8 +36,21 @@ class History(NamedTuple):
     def current(self) -> Revision:
         return self.revisions[self.at]
 
+    def after(self, edit: Edit) -> "History":
+        old = self.current
+        new = edited_slices(old, edit) if isinstance(old, Slices) else edited(old, edit)
+        revisions = (*self.revisions[: self.at + 1][-limits.UNDO_STEPS :], new)
+        return History(revisions, len(revisions) - 1, self.number + 1)
+
+    def stepped(self, by: int) -> "History":
+        if not 0 <= self.at + by < len(self.revisions):
+            raise Refusal(409, "Conflict", f"There is nothing to {'undo' if by < 0 else 'redo'}")
+        return History(self.revisions, self.at + by, self.number + 1)
+
 
 class Document:
+    """An open model. While it is on a shelf of `Documents` and has unsaved changes, it has a journal on disk."""
+
     def __init__(
         self,
         name: str,
@@ -40,74 +58,148 @@ class Document:
         file: OpenedFile | None = None,
         notices: Iterable[str] = (),
         kept: bool = True,
+        source: ModelBytes | None = None,
     ) -> None:
-        """`kept` says that the network can be had again from elsewhere."""
+        """`kept` says that the network can be had again from elsewhere. `source` is the file that it was read from."""
         self.id = secrets.token_hex(6)
-        self.name, self.file, self.notices = name, file, [Message(text).problem for text in notices]
+        self.label, self.file, self.notices = name, file, [Message(text).problem for text in notices]
         self.history = History((Slices.of(net) if isinstance(net, DynamicNetwork) else Revision.first(net),))
         self.saved = self.history.current if kept else None
-        self.origin: object = None
-        """The table and the task from which a job made it."""
-        self._lock = threading.Lock()
+        self.source = source or _as_json(net)
+        self.journal_fault: str | None = None
+        """Why the unsaved changes would not survive a crash."""
+        self._first_title, self._journal, self._lock = net.title, Journal(), threading.Lock()
+        self._digest = digest_of(self.source.data) if self.source else ""
+        self._folder: Path | None = None
+
+    @property
+    def name(self) -> str:
+        """That of its file. Without one, any title that the user has given it."""
+        if self.file:
+            return self.file.path.name
+        title = self.history.current.net.title
+        return title if title and title != self._first_title else self.label
+
+    @property
+    def format(self) -> str:
+        """Its own: that of its file, or of the one that it came from."""
+        return (self.file or self.source or ModelBytes(b"", None)).format or "json"
 
     @property
     def unsaved(self) -> bool:
         return self.history.current is not self.saved
 
+    @property
+    def header(self) -> JournalHeader:
+        file, format = self.file, self.source and self.source.format
+        name, path, digest = (self.name, str(file.path), file.digest) if file else (self.label, None, None)
+        return JournalHeader(name, format, path, digest or self._digest, str(self._folder), self.notices)
+
     def edit(self, edit: Edit, seen: int | None) -> None:
-        with self._latest(seen) as history:
-            old = history.current
-            new = edited_slices(old, edit) if isinstance(old, Slices) else edited(old, edit)
-            revisions = (*history.revisions[: history.at + 1][-limits.UNDO_STEPS :], new)
-            self.history = History(revisions, len(revisions) - 1, history.number + 1)
+        with self._changing(seen) as history:
+            self.history = history.after(edit)
+            self._journal.add(edit=edit.model_dump(exclude_unset=True, by_alias=True))
 
     def step(self, by: int, seen: int | None) -> None:
         """Undo with -1, and redo with 1."""
-        with self._latest(seen) as history:
-            if not 0 <= history.at + by < len(history.revisions):
-                raise Refusal(409, "Conflict", f"There is nothing to {'undo' if by < 0 else 'redo'}")
-            self.history = History(history.revisions, history.at + by, history.number + 1)
+        with self._changing(seen) as history:
+            self.history = history.stepped(by)
+            self._journal.add(step=by)
 
-    def save(self, seen: int | None, confirmed: bool) -> str | None:
-        """Overwrite the opened file, and give the name of the copy of the old one if one was made."""
-        if self.file is None:
-            raise Refusal(409, "Conflict", "This model was not opened from a file on the server; download it instead")
-        with self._latest(seen) as history:
-            copy = self.file.overwrite(history.current.for_saving(), confirmed)
-            self.saved = history.current
+    def replay(self, record: Mapping[str, Any]) -> None:
+        """Repeat what a record of a journal tells of."""
+        if "edit" in record:
+            self.edit(_EDIT.validate_python(record["edit"]), None)
+        elif "step" in record:
+            self.step(record["step"], None)
+
+    def save(self, seen: int | None, confirmed: bool, other: OpenedFile | None = None) -> str | None:
+        """Write its file, or an `other` that then becomes its file. Give the name of any copy of the old one."""
+        with self._changing(seen) as history:
+            file = self.file if other is None or (self.file and self.file.path == other.path) else other
+            if file is None:
+                raise Refusal(409, "Conflict", "This model has no file on the server yet; give it a name")
+            copy = file.overwrite(history.current, confirmed)
+            self.file, self.saved = file, history.current
             return copy
 
+    def download(self, name: str, format: str) -> bytes:
+        """A complete copy counts as saved, unless the model has a file, which would still lack the changes."""
+        revision = self.history.current
+        data, losses = written(model_for(revision, format), name, format)
+        with self._changing(None):
+            if not losses and self.file is None:
+                self.saved = revision
+        return data
+
+    def begin_journal(self, folder: Path) -> None:
+        with self._changing(None):
+            self._folder = folder
+
+    def end_journal(self, keep: bool) -> None:
+        with self._lock:
+            if keep:
+                self._write_journal()  # there may be room for it by now
+            (self._journal.release if keep else self._journal.remove)()
+            self._folder = None
+
     @contextmanager
-    def _latest(self, seen: int | None) -> Iterator[History]:
+    def _changing(self, seen: int | None) -> Iterator[History]:
         with self._lock:
             if seen not in (None, self.history.number):
                 raise Refusal(409, "Stale", "The model was changed in another window. Check it, and try again")
+            name = self.name
             yield self.history
+            if self.name != name:
+                self._journal.add(name=self.name)
+            self._write_journal()
+
+    def _write_journal(self) -> None:
+        fault = None
+        if not self.unsaved:
+            self._journal.remove()
+        elif self.source is None:
+            fault = "no file can hold this model"
+        elif self._folder:
+            try:
+                self._journal.write(self.header, self.source.data)
+            except OSError as error:
+                fault = f"their journal cannot be written ({error.strerror or error})"
+        self.journal_fault = fault
 
 
 class Documents(Shelf[Document]):
     def __init__(self) -> None:
         super().__init__("model")
+        self.folder = Path.cwd().resolve()
+        """Where models that are given a name are saved: beside the opened file, or where the server was started."""
+        self.shared = False
+        """Whether other machines can reach the server."""
         self._lock = threading.Lock()
 
     def add(self, document: Document) -> Document:
         with self._lock:
-            if len(self) >= limits.OPEN_MODELS:
+            if len(self) >= limits.OPEN_MODELS and document.id not in self:
                 raise Refusal(429, "Busy", f"{limits.OPEN_MODELS} models are open, which is the limit; close one")
             self[document.id] = document
+        document.begin_journal(self.folder)
         return document
 
     def close(self, id: str) -> None:
         if id == "main":
             raise Refusal(409, "Conflict", "The model that the server was started with stays open")
-        self.pop(self[id].id, None)
+        self[id].end_journal(keep=False)
+        self.pop(id, None)
 
     def open_main(self, model: str | os.PathLike[str] | Network | DynamicNetwork) -> Document:
-        """The model that the server starts with. Its path is the only one that is ever read or written for a user."""
+        """The model that the server starts with."""
         if isinstance(model, str | os.PathLike):
             path = Path(model).expanduser()
-            file, loaded = OpenedFile(path) if path.is_file() else None, sumout.load(model)
-            document = Document(path.name, net := as_network(loaded), file if net is loaded else None)
+            net = as_network(loaded := sumout.load(model))
+            source = ModelBytes.read(path) if path.is_file() else None
+            file = OpenedFile.holding(path, source) if source and net is loaded else None
+            document = Document(path.name, net, file, source=source)
+            self.folder = path.parent.resolve() if source else self.folder
         else:
             document = Document("Untitled", as_network(model))
         document.id = "main"
@@ -120,3 +212,10 @@ def as_network(model: object) -> Network | DynamicNetwork:
     if not isinstance(model, Network | DynamicNetwork):
         raise ModelError(f"This holds a {type(model).__name__}, and the workbench opens Bayesian networks")
     return model
+
+
+def _as_json(model: object) -> ModelBytes | None:
+    """None for a network that was made in Python with a kind of node that has no codec."""
+    with suppress(SumoutError, OSError):
+        return ModelBytes(written(model, "", "json")[0], "json")
+    return None

@@ -1,9 +1,7 @@
-"""Files: uploads, downloads, and saving over the opened file with nothing lost in silence."""
+"""Files that requests bring, and that replies give."""
 
 import gzip
-import itertools
 import re
-import shutil
 import tempfile
 import zlib
 from contextlib import suppress
@@ -13,14 +11,12 @@ from urllib.parse import quote
 from fastapi import Request
 from starlette.requests import ClientDisconnect
 
-import sumout
-from sumout import DynamicNetwork, Network, SumoutError, TooLarge, collect_notices, model_formats
+from sumout import TooLarge, model_formats
 from sumout.web.names import stem_of
-from sumout.web.problems import Refusal, noticed
+from sumout.web.problems import Refusal
 
 RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
 _EXTENSIONS = (".csv", ".tsv", ".txt", *(each for known in model_formats().values() for each in known))
-_OUR_JSON = re.compile(rb'\s*\{\s*"format"\s*:\s*"sumout"')
 
 
 class Upload:
@@ -56,52 +52,3 @@ async def received(request: Request, name: str) -> Upload:
 
 def attachment(name: str) -> dict[str, str]:
     return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='', errors='replace')}"}
-
-
-def written(
-    net: Network | DynamicNetwork, name: str, format: str | None, compress: bool = False
-) -> tuple[bytes, list[str]]:
-    """The file in a format, and what it does not keep. Messages call it `name`."""
-    with tempfile.TemporaryDirectory(prefix="sumout-") as folder:
-        path = Path(folder, "model")
-        with noticed(path, name) as losses:
-            sumout.save(net, path, format, compress=compress)
-        return path.read_bytes(), [loss.problem for loss in losses]
-
-
-class OpenedFile:
-    def __init__(self, path: Path) -> None:
-        self._path, self._content = path.absolute(), path.read_bytes()
-        # A file is read by its content, whatever its name says, and so must be written.
-        self._format, self._compress = sumout.detect_format(path), self._content.startswith(b"\x1f\x8b")
-
-    def overwrite(self, net: Network | DynamicNetwork, confirmed: bool) -> str | None:
-        """Refuse, unless `confirmed`, if anything would be lost. What the old file alone held is kept in a copy."""
-        data, losses = written(net, self._path.name, self._format, self._compress)
-        risk = self._risk()
-        if (losses or risk) and not confirmed:
-            message = f"Saving over {self._path.name} would lose something. Confirm it, or download the model instead"
-            details = [f"{risk}. A copy of it will be kept beside it", *losses] if risk else losses
-            raise Refusal(409, "WouldLose", message, details)
-        copy = self._copy() if risk else None
-        with noticed(self._path, self._path.name):
-            sumout.save(net, self._path, self._format, compress=self._compress)
-        self._content = data
-        return copy
-
-    def _risk(self) -> str | None:
-        """Why the file on disk may hold something that the open model does not."""
-        if not self._path.exists():
-            return None
-        if (old := self._path.read_bytes()) != self._content:
-            return "The file has changed on disk since it was opened"
-        with suppress(SumoutError), collect_notices():
-            if _OUR_JSON.match(old) or written(sumout.load(self._path), "", self._format, self._compress)[0] == old:
-                return None
-        return "Another tool wrote this file, and what sumout does not read, such as comments and colours, goes"
-
-    def _copy(self) -> str:
-        names = (f"{self._path.name}.bak{n or ''}" for n in itertools.count())
-        copy = next(path for path in map(self._path.with_name, names) if not path.exists())
-        shutil.copy2(self._path, copy)
-        return copy.name

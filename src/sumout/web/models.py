@@ -12,14 +12,28 @@ from sumout.web import limits
 from sumout.web.bodies import Body
 from sumout.web.documents import Document, Documents, as_network
 from sumout.web.editing.edits import Edit
-from sumout.web.files import RAW_BODY, Upload, attachment, received, written
-from sumout.web.names import stem_of
+from sumout.web.files import RAW_BODY, Upload, attachment, received
+from sumout.web.names import file_name
 from sumout.web.problems import noticed
+from sumout.web.saving import GRAPH_FORMATS, ModelBytes, OpenedFile, model_for, written
 from sumout.web.views import ModelSummary, ModelView, summary_of, view_of
 
 router = APIRouter(prefix="/api/models", tags=["models"])
 
 _FORMATS = sumout.model_formats()
+_TOOLS = {
+    "json": "sumout",
+    "xdsl": "GeNIe",
+    "net": "Hugin",
+    "dne": "Netica",
+    "bif": "BIF",
+    "xmlbif": "XMLBIF",
+    "dsc": "MSBN",
+    "uai": "UAI",
+    "dot": "Graphviz",
+    "dag": "dagitty",
+}
+"""What people call each format, in the order in which they are offered."""
 
 
 async def _documents(request: Request) -> Any:
@@ -33,6 +47,7 @@ async def _document(request: Request, model: str) -> Any:
 Open = Annotated[Documents, Depends(_documents)]
 Model = Annotated[Document, Depends(_document)]
 Seen = Annotated[int | None, Query(description="Refuse if the model is no longer at this revision.")]
+NewFile = Annotated[str | None, Query(description="Save under this plain file name, now and from now on.")]
 Format = Annotated[str, Query(pattern=f"^({'|'.join(_FORMATS)})$")]
 
 
@@ -44,6 +59,19 @@ class NewModel(Body):
 
 class Saved(BaseModel):
     copy_of_old: str | None = Field(description="The name under which the old file was kept, if it was.")
+
+
+class FormatView(BaseModel):
+    name: str
+    title: str
+    file: str = Field(description="The name that the model's file would have.")
+    graph_only: bool
+
+
+class SaveChoices(BaseModel):
+    folder: str = Field(description="Where a model that is given a name is saved.")
+    format: str = Field(description="The model's own.")
+    formats: list[FormatView]
 
 
 @router.get("")
@@ -65,10 +93,16 @@ async def upload_model(documents: Open, request: Request, name: str = "model") -
     def opened(upload: Upload) -> ModelView:
         with upload.folder, noticed(upload.path, upload.name) as notices:
             upload.require_unpacked(limits.MODEL_BYTES)
-            net = as_network(sumout.load(upload.path))
-        return view_of(documents.add(Document(upload.name, net, notices=notices)))
+            net, source = as_network(sumout.load(upload.path)), ModelBytes.read(upload.path)
+        return view_of(documents.add(Document(upload.name, net, notices=notices, source=source)))
 
     return await to_thread.run_sync(opened, await received(request, name))
+
+
+@router.post("/detect", openapi_extra=RAW_BODY)
+async def detect(request: Request, name: str = "") -> Literal["model", "table"]:
+    """The body is the first 64 KiB of a file. The answer says whether to upload it as a model or as a table."""
+    return await to_thread.run_sync(sumout.file_holds, await request.body(), name)
 
 
 @router.get("/{model}")
@@ -100,27 +134,35 @@ def redo(document: Model, revision: Seen = None) -> ModelView:
     return view_of(document)
 
 
+@router.get("/{model}/formats")
+def formats(documents: Open, document: Model) -> SaveChoices:
+    """How the model can be saved or downloaded."""
+    views = [
+        FormatView(
+            name=name,
+            title=f"{_TOOLS.get(name, name.upper())} ({_FORMATS[name][0]})",
+            file=file_name(document.name, name),
+            graph_only=name in GRAPH_FORMATS,
+        )
+        for name in _TOOLS | _FORMATS
+    ]
+    return SaveChoices(folder=str(documents.folder), format=document.format, formats=views)
+
+
 @router.post("/{model}/save")
-def save(document: Model, revision: Seen = None, confirm: bool = False) -> Saved:
-    """Overwrite the opened file. If that would lose anything, it is refused with a list, until `confirm` is given."""
-    return Saved(copy_of_old=document.save(revision, confirm))
+def save(documents: Open, document: Model, revision: Seen = None, confirm: bool = False, name: NewFile = None) -> Saved:
+    """Write the model's file. If that would lose anything, it is refused with a list, until `confirm` is given."""
+    other = None if name is None else OpenedFile.named(documents.folder, name, document.format)
+    return Saved(copy_of_old=document.save(revision, confirm, other))
 
 
 @router.get("/{model}/losses")
 def losses(document: Model, format: Format = "json") -> list[str]:
     """What a download in this format would not keep."""
-    _, lost = written(document.history.current.for_saving(), _file_name(document, format), format)
-    return ["This format holds only the graph: no states and no parameters"] if format in ("dot", "dag") else lost
+    return written(model_for(document.history.current, format), file_name(document.name, format), format)[1]
 
 
 @router.get("/{model}/download", response_class=Response)
 def download(document: Model, format: Format = "json") -> Response:
-    revision, name = document.history.current, _file_name(document, format)
-    data, _ = written(revision.for_saving(), name, format)
-    if format == "json" and document.file is None:
-        document.saved = revision
-    return Response(data, media_type="application/octet-stream", headers=attachment(name))
-
-
-def _file_name(document: Document, format: str) -> str:
-    return stem_of(document.name) + _FORMATS[format][0]
+    name = file_name(document.name, format)
+    return Response(document.download(name, format), media_type="application/octet-stream", headers=attachment(name))

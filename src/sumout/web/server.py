@@ -1,13 +1,11 @@
-"""`sumout.serve`: the application with its guard, listening for the page, and keeping unsaved work when it stops."""
+"""`sumout.serve`: the application with its guard, listening for the page, and leaving unsaved work for the next."""
 
 import errno
 import ipaddress
 import mimetypes
 import os
-import re
 import secrets
 import socket
-import tempfile
 import warnings
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
@@ -23,10 +21,11 @@ from starlette.staticfiles import StaticFiles
 
 import sumout
 from sumout import DynamicNetwork, Network, Notice, SumoutError
-from sumout.web import beliefs, decisions, dynamic, jobs, lanes, models, problems, questions
-from sumout.web.documents import Document, Documents
+from sumout.web import beliefs, decisions, dynamic, jobs, lanes, models, problems, questions, recovery
+from sumout.web.documents import Documents
 from sumout.web.editing import routes as editing
 from sumout.web.guard import Guard
+from sumout.web.sessions import SessionCheck
 
 USUAL_PORT = 8642
 _SHORTEST_TOKEN = 16
@@ -47,8 +46,8 @@ def serve(
     """Serve the workbench and its JSON API until interrupted. In a notebook, call this on a thread of its own.
 
     Args:
-        model: A `Network` or `DynamicNetwork`, a model file or an example's name. Only a file can be saved over from
-            the page. Without one, the page opens on the examples.
+        model: A `Network` or `DynamicNetwork`, a model file or an example's name. Without one, the page opens on the
+            examples. New files are saved beside the model's file, or else in the current folder.
         host: The address to listen on. Any but loopback lets other machines connect.
         port: By default 8642, or any free one if that is taken. 0 is any free one.
         allow_hosts: Further names by which the server is reached.
@@ -80,6 +79,7 @@ def serve(
         if public := not bound.is_loopback:
             warnings.warn(_PUBLIC, Notice, stacklevel=2)
             names.append(socket.gethostname())
+        documents.shared = public or len(names) > 1
         shown = socket.gethostname() if bound.is_unspecified else f"[{host}]" if ":" in host else host
         app = create_app(documents, token, names, public)
         config = uvicorn.Config(
@@ -96,8 +96,8 @@ def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), publ
         try:
             yield
         finally:
-            _rescue(documents)
             app.state.workshop.stop()
+            _leave_journals(documents)
 
     app = FastAPI(
         title="sumout",
@@ -112,7 +112,7 @@ def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), publ
     app.state.documents, app.state.lanes, app.state.workshop = documents, lanes.Lanes(), jobs.Workshop()
     for routes in (beliefs, questions, decisions):
         app.include_router(routes.router, dependencies=[Depends(dynamic.require_static)])
-    for routes in (dynamic, models, editing, jobs):
+    for routes in (dynamic, models, recovery, editing, jobs):
         app.include_router(routes.router)
     app.get("/", include_in_schema=False)(lambda: FileResponse(_STATIC / "index.html"))
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which a browser will not run
@@ -120,7 +120,7 @@ def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), publ
     description = app.openapi()
     description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
     description["security"] = [{"token": []}]
-    return Guard(app, token, hosts, public)
+    return Guard(SessionCheck(app), token, hosts, public)
 
 
 def _listener(host: str, port: int | None) -> socket.socket:
@@ -135,17 +135,11 @@ def _listener(host: str, port: int | None) -> socket.socket:
     return listener
 
 
-def _rescue(documents: Documents) -> None:
-    outcomes = [_kept(document) for document in list(documents.values()) if document.unsaved]
-    for text in outcomes:  # only now, since printing fails once the terminal is gone
-        warnings.warn(text, Notice, stacklevel=1)
-
-
-def _kept(document: Document) -> str:
-    stem = re.sub(r"\W+", "-", document.name)[:40]
-    try:
-        path = Path(tempfile.mkdtemp(prefix="sumout-unsaved-"), f"{stem}.json")
-        sumout.save(document.history.current.for_saving(), path)
-    except (SumoutError, OSError) as error:
-        return f"{document.name} had unsaved changes, which could not be kept: {error}"
-    return f"{document.name} had unsaved changes. They are kept in {path}"
+def _leave_journals(documents: Documents) -> None:
+    unsaved = [document for document in list(documents.values()) if document.unsaved]
+    for document in unsaved:
+        document.end_journal(keep=True)
+    for document in unsaved:  # only now, since printing fails once the terminal is gone
+        fault = document.journal_fault
+        outcome = f"Some are lost, since {fault}" if fault else "The workbench will offer them when it next starts"
+        warnings.warn(f"{document.name} had unsaved changes. {outcome}", Notice, stacklevel=1)

@@ -38,7 +38,8 @@ class ModelView(ModelSummary):
     title: str | None
     description: str | None
     parameters: int
-    can_save: bool
+    can_save: bool = Field(description="Whether it has a file. If not, saving needs a name.")
+    journal_fault: str | None = Field(description="Why its unsaved changes would not survive a crash, if so.")
     can_undo: bool
     can_redo: bool
     notices: list[str]
@@ -64,6 +65,7 @@ def view_of(document: Document) -> ModelView:
         description=net.description,
         parameters=net.n_parameters,
         can_save=document.file is not None,
+        journal_fault=document.journal_fault,
         can_undo=history.at > 0,
         can_redo=history.at < len(history.revisions) - 1,
         notices=document.notices,
