@@ -21,6 +21,7 @@ from sumout.web.views import ModelSummary, ModelView, summary_of, view_of
 router = APIRouter(prefix="/api/models", tags=["models"])
 
 _FORMATS = sumout.model_formats()
+_A_FORMAT = f"^({'|'.join(_FORMATS)})$"
 _TOOLS = {
     "json": "sumout",
     "xdsl": "GeNIe",
@@ -48,7 +49,7 @@ Open = Annotated[Documents, Depends(_documents)]
 Model = Annotated[Document, Depends(_document)]
 Seen = Annotated[int | None, Query(description="Refuse if the model is no longer at this revision.")]
 NewFile = Annotated[str | None, Query(description="Save under this plain file name, now and from now on.")]
-Format = Annotated[str, Query(pattern=f"^({'|'.join(_FORMATS)})$")]
+Format = Annotated[str, Query(pattern=_A_FORMAT)]
 
 
 class NewModel(Body):
@@ -150,9 +151,16 @@ def formats(documents: Open, document: Model) -> SaveChoices:
 
 
 @router.post("/{model}/save")
-def save(documents: Open, document: Model, revision: Seen = None, confirm: bool = False, name: NewFile = None) -> Saved:
+def save(
+    documents: Open,
+    document: Model,
+    revision: Seen = None,
+    confirm: bool = False,
+    name: NewFile = None,
+    format: Annotated[str | None, Query(pattern=_A_FORMAT, description="For a name without an extension.")] = None,
+) -> Saved:
     """Write the model's file. If that would lose anything, it is refused with a list, until `confirm` is given."""
-    other = None if name is None else OpenedFile.named(documents.folder, name, document.format)
+    other = None if name is None else OpenedFile.named(documents.folder, name, format or document.format)
     return Saved(copy_of_old=document.save(revision, confirm, other))
 
 

@@ -1,5 +1,6 @@
 """The API that offers back the unsaved work of servers that have ended."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -103,7 +104,7 @@ def _fits_main(documents: Documents, header: JournalHeader) -> bool:
 def _file_for(documents: Documents, header: JournalHeader) -> OpenedFile | None:
     """The work's own file, if this server may write there, it is as the work knew it, and no other model has it."""
     if _fits_main(documents, header):
-        return documents["main"].file
+        return copy.copy(documents["main"].file)
     if header.path is None or any(each.header.path == header.path for each in list(documents.values())):
         return None
     path = Path(header.path)

@@ -58,12 +58,8 @@ class OpenedFile:
     """The file that Save writes. `digest` is of the content that the open model stems from, if it stems from any."""
 
     def __init__(self, path: Path, format: str, compress: bool, digest: str | None = None) -> None:
-        self.path, self.format, self.digest, self._compress = (
-            path.parent.resolve() / path.name,
-            format,
-            digest,
-            compress,
-        )
+        self.path = path.parent.resolve() / path.name
+        self.format, self.digest, self._compress = format, digest, compress
         self._accepted: set[str] | None = None  # the losses of our own last write
 
     @classmethod
@@ -95,9 +91,8 @@ class OpenedFile:
         details = [*risks, *(loss for loss in losses if loss not in (self._accepted or ()))]
         if details and not confirmed:
             message = f"Saving to {name} would lose something. Confirm it, or download the model instead"
-            raise Refusal(
-                409, "WouldLose", message, [*details, *["A copy of the old file is kept beside it"] * is_copied]
-            )
+            details += ["A copy of the old file will be kept beside it"] * is_copied
+            raise Refusal(409, "WouldLose", message, details)
         copy = self._copy() if is_copied else None
         with noticed(self.path, name):
             sumout.save(model, self.path, self.format, compress=self._compress)

@@ -20,7 +20,7 @@ from starlette.responses import FileResponse
 from starlette.staticfiles import StaticFiles
 
 import sumout
-from sumout import DynamicNetwork, Network, Notice, SumoutError
+from sumout import DynamicNetwork, Message, Network, Notice, Remedy, SumoutError
 from sumout.web import beliefs, decisions, dynamic, jobs, lanes, models, problems, questions, recovery
 from sumout.web.documents import Documents
 from sumout.web.editing import routes as editing
@@ -67,9 +67,11 @@ def serve(
     if len(token) < _SHORTEST_TOKEN or not token.isascii():
         raise SumoutError(f"The token (SUMOUT_TOKEN) needs at least {_SHORTEST_TOKEN} ASCII characters, to be safe")
     if not host.strip():
-        raise SumoutError("host= (--host) needs an address, such as 127.0.0.1")
+        raise SumoutError(
+            Message("The host needs an address", Remedy("listen on this machine alone", "host", "127.0.0.1"))
+        )
     if port is not None and not (isinstance(port, int) and 0 <= port <= 65535):
-        raise SumoutError(f"port= (--port) must be a whole number from 0 to 65535, not {port!r}")
+        raise SumoutError(f"The port must be a whole number from 0 to 65535, not {port!r}")
     documents, names = Documents(), [host, *([allow_hosts] if isinstance(allow_hosts, str) else allow_hosts)]
     if model is not None:
         documents.open_main(model)
@@ -130,7 +132,8 @@ def _listener(host: str, port: int | None) -> socket.socket:
     except OSError as error:
         if port is None and error.errno == errno.EADDRINUSE:
             return _listener(host, 0)
-        raise SumoutError(f"Cannot listen on {host}: {error.strerror}. Try another --port or --host") from None
+        remedies = Remedy("try another port", "port"), Remedy("try another address", "host")
+        raise SumoutError(Message(f"Cannot listen on {host}: {error.strerror}", *remedies)) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply's body waits 40 ms for an ACK
     return listener
 

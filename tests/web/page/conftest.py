@@ -31,8 +31,9 @@ def shared_server(tmp_path_factory):
 def home(shared_server):
     """The link of a server that has no model open."""
     yield shared_server
-    for model in httpx.get(shared_server.replace("/?", "/api/models?")).json():
-        httpx.delete(shared_server.replace("/?", f"/api/models/{model['id']}?"))
+    for shelf in ("models", "unsaved"):
+        for model in httpx.get(shared_server.replace("/?", f"/api/{shelf}?")).json():
+            httpx.delete(shared_server.replace("/?", f"/api/{shelf}/{model['id']}?"))
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 // Starting the page, and switching between the opening page and a model.
 
-import { call } from "./base/api.js";
 import { toast } from "./base/dialogs.js";
 import { byId } from "./base/dom.js";
 import "./base/repeats.js";
 import { on, state } from "./base/store.js";
 import { showHome } from "./files/home.js";
-import { closeView, open, refresh } from "./files/models.js";
+import { refresh } from "./files/models.js";
+import { start } from "./files/route.js";
 import "./findings/status.js";
 import "./panel/panel.js";
 import { firstView } from "./stage/camera.js";
@@ -20,7 +20,7 @@ addEventListener("unhandledrejection", (event) => {
   toast(event.reason.message, true);
   if (!(event.reason instanceof TypeError)) event.preventDefault();
 });
-addEventListener("focus", () => refresh().catch(() => {}));
+addEventListener("focus", () => (state.model ? refresh() : showHome()).catch(() => {}));
 
 let shown = null;
 on("model", () => {
@@ -35,7 +35,5 @@ on("model", () => {
   shown = id;
 });
 
-const models = await call("GET", "models");
-const id = [location.hash.slice(1), "main"].find((wanted) => models.some((model) => model.id === wanted));
-await (id ? open(id) : closeView());
+await start();
 resumeJob();

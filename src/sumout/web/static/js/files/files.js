@@ -1,29 +1,26 @@
-// Files in and out: choosing or dropping one, downloading, and saving over the opened one.
+// Files that come in, chosen or dropped.
 
-import { call, download } from "../base/api.js";
-import { bullets, dialog, toast } from "../base/dialogs.js";
-import { byId, field, fill, h, select } from "../base/dom.js";
-import { modelPath, state } from "../base/store.js";
+import { call } from "../base/api.js";
+import { toast } from "../base/dialogs.js";
+import { byId, fill, h } from "../base/dom.js";
 import { offerTable } from "../tables/tables.js";
-import { inTurn, refresh, show } from "./models.js";
+import { show } from "./models.js";
 
-const TABLE = /\.(csv|tsv|tab|txt|data|xlsx?|parquet|pq|arff|jsonl|ndjson)(\.gz)?$/i;
-const FORMATS = [
-  ["json", "sumout (.json)"],
-  ["xdsl", "GeNIe (.xdsl)"],
-  ["net", "Hugin (.net)"],
-  ["dne", "Netica (.dne)"],
-  ["bif", "BIF (.bif)"],
-  ["xmlbif", "XMLBIF (.xmlbif)"],
-  ["dsc", "MSBN (.dsc)"],
-  ["uai", "UAI (.uai)"],
-  ["dot", "Graphviz (.dot)"],
-  ["dag", "dagitty (.dag)"],
-];
+export { offerDownload, save } from "./saving.js";
 
-async function receive(file, isTable = TABLE.test(file.name)) {
+const START = 1 << 16; // bytes that tell a model from a table
+
+async function receive(file, isTable) {
+  const query = { name: file.name };
+  const start = await file
+    .slice(0, START)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(`${file.name} cannot be read. If it is a folder, drop a file from it`);
+    });
+  isTable ??= (await call("POST", "models/detect", { body: new Blob([start]), query })) === "table";
   toast(`Reading ${file.name}…`);
-  const answer = await call("POST", isTable ? "tables" : "models/upload", { body: file, query: { name: file.name } });
+  const answer = await call("POST", isTable ? "tables" : "models/upload", { body: file, query });
   fill(byId("toasts"));
   await (isTable ? offerTable(answer) : show(answer));
 }
@@ -48,47 +45,3 @@ addEventListener("drop", (event) => {
   if (files.length > 1) toast("Drop one file at a time", true);
   else receive(files[0]);
 });
-
-export function offerDownload() {
-  const verdict = h("", { "aria-live": "polite" });
-  const format = select(FORMATS, { onchange: check });
-  async function check() {
-    const asked = format.value;
-    const listed = (losses) => bullets(losses) || h("p.muted", {}, "This format keeps everything.");
-    const content = await inTurn(() => call("GET", modelPath("losses"), { query: { format: asked } })).then(
-      listed,
-      (error) => h("p.fault", {}, error.message),
-    );
-    if (asked === format.value) fill(verdict, content);
-  }
-  async function submit() {
-    await inTurn(() => download(modelPath("download"), { format: format.value }));
-    await refresh();
-  }
-  dialog({ title: "Download the model", body: [field("Format", format), verdict], action: "Download", submit });
-  check();
-}
-
-async function overwrite(confirm) {
-  const { copy_of_old: copy } = await inTurn(() =>
-    call("POST", modelPath("save"), { query: { revision: state.model.revision, confirm } }),
-  );
-  await refresh();
-  toast(`Saved ${state.model.name}.${copy ? ` The old file is kept as ${copy}.` : ""}`);
-}
-
-export async function save() {
-  if (document.activeElement.matches("#panel :is(input, textarea)")) await byId("stage").focus(); // which sends what was typed
-  if (!state.model.can_save) return offerDownload();
-  try {
-    await overwrite(false);
-  } catch (error) {
-    if (error.kind === "Stale") refresh();
-    if (error.kind !== "WouldLose") throw error;
-    const body = [
-      bullets(error.details),
-      h("p.muted", {}, "To leave the file as it is, cancel and download the model instead."),
-    ];
-    dialog({ title: `Overwrite ${state.model.name}?`, body, action: "Overwrite", submit: () => overwrite(true) });
-  }
-}

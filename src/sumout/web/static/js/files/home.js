@@ -1,4 +1,4 @@
-// The opening page: the examples, the ways to start, and the models that are open.
+// The opening page: the examples, the ways to start, the models that are open, and work that was not saved.
 
 import { call } from "../base/api.js";
 import { dialog } from "../base/dialogs.js";
@@ -11,6 +11,8 @@ const EXAMPLES = [
   ["flu", "Flu or allergy?", "Two causes of one symptom. Find one, and the other is explained away."],
   ["asia", "The chest clinic", "Lauritzen and Spiegelhalter's classic: eight variables, three diseases."],
   ["rain", "Rain and traffic", "Umbrellas predict traffic but do not cause it. Observe, then intervene."],
+  ["wildcatter", "The oil wildcatter", "Test first, or just drill? Two decisions, and what the test is worth."],
+  ["machine", "A machine that wears", "A dynamic network. Give it a log, and follow its state over time."],
 ];
 
 const create = async (example) => show(await call("POST", "models", { body: { example } }));
@@ -37,11 +39,13 @@ function opened(model) {
 }
 
 export async function showHome() {
-  const models = await call("GET", "models");
+  const [models, unsaved] = await Promise.all([call("GET", "models"), call("GET", "unsaved")]);
+  const left = unsaved.length > 0 && (await import("./recovery.js")).unsavedList(unsaved, showHome);
   refill(
     byId("home"),
     h("h1", {}, "See what your evidence says"),
     h("p.muted", {}, "Open a Bayesian network, click what you know, and every belief follows."),
+    left && [h("h2", {}, "Not saved last time"), left],
     models.length > 0 && [h("h2", {}, "Open now"), h(".stack", {}, models.map(opened))],
     h("h2", {}, "Examples"),
     h(
@@ -54,7 +58,7 @@ export async function showHome() {
       ".tiles",
       {},
       tile("folder", "Open a model", "From GeNIe, Netica, Hugin, bnlearn or sumout. Or drop it on this page.", () =>
-        chooseFile(false),
+        chooseFile(),
       ),
       tile("table", "Learn from a table", "A CSV, Excel or Parquet file with a row for each case.", () =>
         chooseFile(true),

@@ -14,26 +14,29 @@ export function inTurn(work) {
   return result;
 }
 
-export function closeView() {
-  forget();
-  history.replaceState(null, "", "#");
-  update("model", { model: null, nodes: new Map(), target: null, other: null });
-}
+export const closeView = () =>
+  inTurn(() => {
+    forget();
+    update("model", { model: null, nodes: new Map(), target: null, other: null });
+  });
 
-export function show(model, { target = null } = {}) {
-  forget();
-  history.replaceState(null, "", `#${model.id}`);
-  Object.assign(state, { target, other: null, cursor: null, samples: null, assumeCausal: false, editing: false });
-  take(model);
-  update("beliefs");
-  restart(storedFindings(model.id));
-}
+export const show = (model, { target = null } = {}) =>
+  inTurn(() => {
+    // After a restart, `main` may be another model than the one that this tab's findings were for.
+    const isKnown = sessionStorage.getItem(`name ${model.id}`) === model.name;
+    forget();
+    Object.assign(state, { target, other: null, cursor: null, samples: null, assumeCausal: false, editing: false });
+    take(model);
+    update("beliefs");
+    restart(isKnown ? storedFindings(model.id) : new Map());
+  });
 
 export const open = async (id, options) => show(await call("GET", `models/${encodeURIComponent(id)}`), options);
 
 function take(model) {
   const nodes = new Map(model.nodes.map((node) => [node.name, node]));
   for (const role of ["target", "other", "cursor"]) if (!nodes.has(state[role])) state[role] = null;
+  sessionStorage.setItem(`name ${model.id}`, model.name);
   update("model", { model, nodes, path: [] });
 }
 
@@ -49,8 +52,8 @@ export const refresh = () =>
     if (!state.model) return;
     const model = await call("GET", `models/${state.model.id}`);
     if (model.id !== state.model?.id) return;
-    if (model.revision !== state.model.revision) revised(model);
-    else update("marks", { model: { ...state.model, unsaved: model.unsaved } });
+    if (model.revision !== state.model.revision || model.name !== state.model.name) revised(model);
+    else update("marks", { model });
   });
 
 onStale(refresh);
@@ -62,7 +65,7 @@ function change(verb, edit) {
     if (!body && !state.model[`can_${verb}`]) return;
     const model = await call("POST", modelPath(verb), { body, query: { revision: state.model.revision } });
     if (model.id !== state.model?.id) return;
-    if (body?.op === "move" && !model.dynamic) update("marks", { model });
+    if ((body?.op === "move" && !model.dynamic) || body?.op.endsWith("_scenario")) update("marks", { model });
     else revised(model, following({ verb, body, model }));
   }).catch((error) => {
     if (error.kind === "Stale") refresh();
