@@ -24,6 +24,13 @@ class Api(TestClient):
         return sumout.load(path)
 
 
+@pytest.fixture(autouse=True)
+def journals(tmp_path_factory, monkeypatch):
+    """The folder of this test's journals. No test is offered the unsaved work of another."""
+    monkeypatch.setenv("SUMOUT_STATE", str(state := tmp_path_factory.mktemp("state")))
+    return state / "unsaved"
+
+
 @pytest.fixture
 def serve(tmp_path):
     """Give it a network, a path or an example, and get a client of the server that has opened it."""
@@ -32,10 +39,12 @@ def serve(tmp_path):
         if isinstance(model, Network) and not in_memory:
             sumout.save(model, model := tmp_path / "model.json")
         documents = Documents()
-        documents.open_main(model)
+        documents.folder = tmp_path
+        if model is not None:
+            documents.open_main(model)
         app = create_app(documents, "secret", **options)
         client = Api(app, "http://127.0.0.1:8642", headers={"Authorization": "Bearer secret"})
-        client.folder = tmp_path
+        client.folder, client.documents = tmp_path, documents
         return client
 
     return serve

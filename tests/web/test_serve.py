@@ -1,4 +1,3 @@
-import os
 import socket
 from urllib.parse import urlsplit
 
@@ -9,17 +8,28 @@ from workbench import served
 import sumout
 
 
-def test_the_command_listens_on_loopback_and_keeps_unsaved_work(tmp_path):
-    environment = os.environ | {"TMPDIR": str(tmp_path)}
-    with (tmp_path / "told").open("w") as told, served("flu", env=environment, stderr=told) as link:
+def test_the_command_listens_on_loopback_and_leaves_unsaved_work_for_the_next(tmp_path, serve):
+    with (tmp_path / "told").open("w") as told, served("flu", stderr=told) as link:
         assert urlsplit(link).hostname == "127.0.0.1"
         body = {"op": "rename_node", "node": "Flu", "name": "Grippe"}
         edit = link.replace("/?", "/api/models/main/edit?")
         assert httpx.post(edit.split("?")[0], json=body, trust_env=False).status_code == 401
         assert httpx.post(edit, json=body, trust_env=False).status_code == 200
-    (kept,) = tmp_path.glob("sumout-unsaved-*/flu.json")
-    assert "Grippe" in sumout.load(kept)
-    assert (tmp_path / "told").read_text().endswith(f"They are kept in {kept}\n")
+        api = serve("flu")
+        assert api.get("/api/unsaved").json() == []
+    assert "flu had unsaved changes. The workbench will offer them" in (tmp_path / "told").read_text()
+    (work,) = api.get("/api/unsaved").json()
+    assert api.post(f"/api/unsaved/{work['id']}/restore").json()["id"] == "main"
+    assert "Grippe" in api.downloaded()
+
+
+def test_a_request_meant_for_an_earlier_server_changes_nothing(serve):
+    old, new = serve("flu"), serve("rain")
+    session = {"Sumout-Session": old.get("/api/models").headers["Sumout-Session"]}
+    body = {"op": "add_node", "name": "Late"}
+    assert new.post("/api/models/main/edit?revision=0", json=body, headers=session).json()["error"] == "Restarted"
+    assert new.downloaded() == sumout.example("rain")
+    assert old.post("/api/models/main/edit?revision=0", json=body, headers=session).status_code == 200
 
 
 @pytest.mark.parametrize("port", [-1, 65536, "80"])

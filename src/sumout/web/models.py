@@ -7,7 +7,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 
 import sumout
-from sumout import Discrete, Network
+from sumout import Discrete, Message, Network
 from sumout.web import limits
 from sumout.web.bodies import Body
 from sumout.web.documents import Document, Documents, as_network
@@ -56,6 +56,10 @@ class NewModel(Body):
     example: Literal["flu", "rain", "asia", "wildcatter", "machine"] | None = Field(
         None, description="Without it, a network of one node."
     )
+
+
+class EditedView(ModelView):
+    remarks: list[str] = Field(description="What else the edit has changed.")
 
 
 class Saved(BaseModel):
@@ -118,9 +122,10 @@ def close_model(documents: Open, model: str) -> None:
 
 
 @router.post("/{model}/edit")
-def edit(document: Model, edit: Edit, revision: Seen = None) -> ModelView:
-    document.edit(edit, revision)
-    return view_of(document)
+def edit(document: Model, edit: Edit, revision: Seen = None) -> EditedView:
+    with sumout.collect_notices() as notices:
+        document.edit(edit, revision)
+    return EditedView.model_construct(**dict(view_of(document)), remarks=[Message(text).problem for text in notices])
 
 
 @router.post("/{model}/undo")

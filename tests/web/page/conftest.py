@@ -23,7 +23,8 @@ def browser():
 
 @pytest.fixture(scope="session")
 def shared_server(tmp_path_factory):
-    with served(env=os.environ | {"TMPDIR": str(tmp_path_factory.mktemp("server"))}) as link:
+    folder = tmp_path_factory.mktemp("server")
+    with served(cwd=folder, env=os.environ | dict.fromkeys(["TMPDIR", "SUMOUT_STATE"], str(folder))) as link:
         yield link
 
 
@@ -31,9 +32,8 @@ def shared_server(tmp_path_factory):
 def home(shared_server):
     """The link of a server that has no model open."""
     yield shared_server
-    for shelf in ("models", "unsaved"):
-        for model in httpx.get(shared_server.replace("/?", f"/api/{shelf}?")).json():
-            httpx.delete(shared_server.replace("/?", f"/api/{shelf}/{model['id']}?"))
+    for model in httpx.get(shared_server.replace("/?", "/api/models?")).json():
+        httpx.delete(shared_server.replace("/?", f"/api/models/{model['id']}?"))
 
 
 @pytest.fixture
