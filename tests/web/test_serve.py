@@ -41,6 +41,6 @@ def test_a_port_that_cannot_be_is_refused(port):
 def test_mistakes(run, monkeypatch, tmp_path):
     assert run("serve", tmp_path / "absent.bif").status == 2
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert "another --port" in run("serve", "--port", taken.getsockname()[1]).err
+        assert "another port, give --port" in run("serve", "--port", taken.getsockname()[1]).err
     monkeypatch.setenv("SUMOUT_TOKEN", "short")
     assert "at least 16" in run("serve").err
