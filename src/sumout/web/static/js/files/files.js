@@ -6,8 +6,6 @@ import { byId, fill, h } from "../base/dom.js";
 import { offerTable } from "../tables/tables.js";
 import { show } from "./models.js";
 
-export { offerDownload, save } from "./saving.js";
-
 const START = 1 << 16; // bytes that tell a model from a table
 
 async function receive(file, isTable) {
