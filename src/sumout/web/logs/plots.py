@@ -6,15 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from sumout import DynamicNetwork, EvidenceError, Node
+from sumout import DynamicNetwork, Node
 from sumout.web.logs.timeline import Outlook, Timeline
+from sumout.web.slices.picture import parent_card
 
 PLOTTED = 12
 """Variables in one plot, and states of each."""
 
 
 class PlotQuery(Outlook):
-    variables: list[str] = Field([], max_length=PLOTTED, description="These come first, and then the least observed.")
+    variables: list[str] = Field([], max_length=PLOTTED, description="By default, the hidden ones and then others.")
+    also: str | None = Field(None, description="A variable to plot after those, if it is not among them.")
     start: int = Field(0, ge=0)
     stop: int | None = Field(None, ge=1, description="The step after the last one to show.")
     columns: int = Field(500, ge=1, le=4000, description="The steps are gathered into about so many.")
@@ -52,14 +54,11 @@ class TimelineView(BaseModel):
 
 def plotted(timeline: Timeline, model: DynamicNetwork, query: PlotQuery, revision: int) -> TimelineView:
     steps, clock, impossible = len(timeline.log), timeline.clock, timeline.impossible
-    if query.start >= (stop := min(query.stop or steps, steps)):
-        raise EvidenceError(f"There are no steps from {query.start:,} up to {stop:,}")
-    breaks = np.clip([timeline.logged, len(timeline.beliefs)], query.start, stop)
-    edges = np.union1d(np.linspace(query.start, stop, query.columns + 1).astype(int), breaks)
-    skips = clock.skips[(clock.skips >= query.start) & (clock.skips < stop)] if clock else []
-    seen, static = timeline.log.count(), {node.name for node in model.static}
-    others = sorted((*model.nodes, *model.static), key=lambda node: (node.name in static, seen.get(node.name, 0)))
-    nodes = {node.name: node for node in (*map(model.__getitem__, query.variables), *others)}
+    stop = min(query.stop or steps, steps)
+    start = min(query.start, stop - 1)
+    breaks = np.clip([timeline.logged, len(timeline.beliefs)], start, stop)
+    edges = np.union1d(np.linspace(start, stop, query.columns + 1).astype(int), breaks)
+    skips = clock.skips[(clock.skips >= start) & (clock.skips < stop)] if clock else []
     return TimelineView(
         revision=revision,
         steps=steps,
@@ -72,8 +71,16 @@ def plotted(timeline: Timeline, model: DynamicNetwork, query: PlotQuery, revisio
         skips=np.unique(np.searchsorted(edges, skips, "right") - 1).tolist(),
         estimated=any(str(name).endswith("_stderr") for name in timeline.beliefs),
         notices=timeline.notices,
-        plots=[_plot(timeline, node, edges) for node in list(nodes.values())[:PLOTTED]],
+        plots=[_plot(timeline, node, edges) for node in _chosen(timeline, model, query)],
     )
+
+
+def _chosen(timeline: Timeline, model: DynamicNetwork, query: PlotQuery) -> list[Node]:
+    """Entries by hand leave the order as it is, so that no plot moves away from under the user's eyes."""
+    carried = {parent_card(parent).variable for parent, _ in model.edges if parent_card(parent).lag}
+    nodes = sorted(model.nodes, key=lambda node: (node.name in timeline.columns, str(node.name) not in carried))
+    names = [*(query.variables or [node.name for node in (*nodes, *model.static)][:PLOTTED]), query.also]
+    return list({model[name].name: model[name] for name in names if name is not None}.values())
 
 
 def _plot(timeline: Timeline, node: Node, edges: NDArray[np.int64]) -> VariablePlot:

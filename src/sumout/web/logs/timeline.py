@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from sumout import DynamicNetwork, ImpossibleEvidence, Message, Node, TooLarge, collect_notices
+from sumout import DynamicNetwork, ImpossibleEvidence, Label, Message, Node, TooLarge, collect_notices
 from sumout.web.bodies import Body
 from sumout.web.lanes import LaneTask
 from sumout.web.logs.clock import StepClock
@@ -35,6 +35,8 @@ class Outlook(Body):
 class Timeline(NamedTuple):
     log: "pd.DataFrame"
     """With an empty row for each step of the forecast."""
+    columns: list[Label]
+    """The variables that the log's table has."""
     logged: int
     """The steps before the forecast."""
     beliefs: "pd.DataFrame"
@@ -77,13 +79,14 @@ def planned(slices: Slices, book: Logbook, outlook: Outlook) -> LaneTask[Timelin
             "Open a shorter log, or forecast fewer steps"
         )
     log, lost = book.frame(slices, sequence, steps)
+    columns = [name for name, own in slices.identities.items() if own.variable in book.lines]
 
     def run() -> Timeline:
         with collect_notices() as heard:
             beliefs = _while_possible(model, log, outlook.of)
         clock = None if book.times is None else StepClock(book.times[book.rows(sequence)])
         notices = [*lost, *dict.fromkeys(Message(text).problem for text in heard)]
-        return Timeline(log, logged, beliefs.reset_index(drop=True), clock, notices)
+        return Timeline(log, columns, logged, beliefs.reset_index(drop=True), clock, notices)
 
     with collect_notices():
         return LaneTask(model.operations(log) + _PER_BELIEF * size, run)

@@ -1,1 +1,44 @@
-export const logView = () => null;
+// The log of a dynamic network, in the side panel.
+
+import { h, icon, refill } from "../base/dom.js";
+import { counted } from "../base/format.js";
+import { on } from "../base/store.js";
+import { hint } from "../base/widgets.js";
+import { chooseFile } from "../files/files.js";
+import { AFRESH, changeLog, course } from "./course.js";
+
+const ADVICE = [
+  ["table", "Take a log", "Drop a table with a row for each step, and a column for each variable that was observed."],
+  ["target", "Go to a step", "Click the plot. The two slices show that step and the one before."],
+  ["eye", "Enter or correct a step", "Click a bar, or type a value. Click it again to leave that cell empty."],
+];
+
+const element = h("section", { "aria-label": "Log" });
+
+function paint() {
+  const { name, rows, sequences, entries, notices = [] } = course.log ?? {};
+  const size = rows > 0 && [sequences > 1 && counted(sequences, "sequence"), counted(rows, "step")].filter(Boolean);
+  const clear = (text, query, changes) => h("button", { onclick: () => changeLog("DELETE", { query }, changes) }, text);
+  const advice = ([name, title, text]) =>
+    h("li", {}, icon(name), h("", {}, h("h3", {}, title), h("p.muted", {}, text)));
+  refill(
+    element,
+    h("h3", {}, "Log"),
+    size && h("p", {}, `${name}: ${size.join(", ")}`),
+    entries > 0 && h("p", {}, `${counted(entries, "cell")} entered by hand`),
+    !size && !entries && h("p.muted", {}, "None yet, so the beliefs are the prior."),
+    notices.map((text) => hint(text)),
+    h(
+      ".row.wrap",
+      {},
+      h(size ? "button" : "button.primary", { onclick: () => chooseFile(true) }, `Open ${size ? "another" : "a log"}`),
+      size && entries > 0 && clear("Drop the entries", { entries_only: true }, { span: null }),
+      (size || entries > 0) && clear("Clear the log", {}, AFRESH),
+    ),
+    h("ul.steps", {}, ADVICE.slice(size ? 1 : 0).map(advice)),
+  );
+}
+
+on("course", paint);
+
+export const logView = () => (paint(), { element });

@@ -1,0 +1,38 @@
+// What a dynamic network can do with a table.
+
+import { state } from "../base/store.js";
+import { AFRESH, changeLog } from "./course.js";
+
+const roles = (form) => [
+  form.column("id", "Sequences are told apart by", "One sequence"),
+  form.column("time", "Steps are ordered by", "The rows' order"),
+];
+
+const following = {
+  task: "filter",
+  text: "Take it as the log",
+  action: "Follow the log",
+  matches: true,
+  takes: ["ignore", "unknown"],
+  fields: roles,
+  submit: (body) => changeLog("PUT", { body }, AFRESH),
+};
+
+const fitting = {
+  task: "fit_dynamic",
+  text: "Fit this network",
+  action: "Fit",
+  matches: true,
+  takes: ["ignore", "unknown", "hidden"],
+  fields: roles,
+};
+
+const learning = {
+  task: "learn_dynamic",
+  text: "Learn over time",
+  action: "Learn a dynamic network",
+  takes: ["kinds", "case", "ignore"],
+  fields: (form) => [...roles(form), form.number("max_lag", "Steps that an arc may reach back", 1)],
+};
+
+export const dynamicUses = () => (state.model?.dynamic ? [following, fitting, learning] : [learning]);
