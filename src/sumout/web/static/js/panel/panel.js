@@ -7,7 +7,7 @@ import { choose, on, state, titleOf, update } from "../base/store.js";
 import { joined } from "../base/views.js";
 import { faceView } from "../decisions/faces.js";
 import { decisionSections, followsPolicy } from "../decisions/sections.js";
-import { timelineView } from "../dynamic/timeline.js";
+import { sliceSection, timelineView } from "../dynamic/timeline.js";
 import { editorSections } from "../editing/editor.js";
 import { KINDS } from "../editing/kinds.js";
 import { beliefsView, markFinding } from "../findings/beliefs.js";
@@ -78,7 +78,7 @@ function render() {
     ...(!node
       ? overview()
       : state.editing
-        ? { element: [h("section", {}, heading(node)), editorSections(node)] }
+        ? { element: [h("section", {}, heading(node)), sliceSection(node), editorSections(node)] }
         : explaining(node)),
   };
   view.paint?.();

@@ -5,6 +5,7 @@ import { state } from "../base/store.js";
 
 const [LEAST, MOST] = [0.01, 2.5];
 const READABLE = 0.7; // a zoom
+const BAND = 24; // more room above the cards, for the labels of time slices
 const MARGIN = { side: 28, top: 36, bottom: 64 };
 const stage = byId("stage");
 const listeners = [];
@@ -62,7 +63,8 @@ function fly(to, zoom, instantly) {
 export function fit(nodes = [...state.nodes.values()], instantly = false) {
   measure();
   const reach = (axis, side) => side * Math.max(...nodes.map((node) => side * node.at[axis] + node.size[axis] / 2));
-  const [left, right, top, bottom] = [reach(0, -1), reach(0, 1), reach(1, -1), reach(1, 1)];
+  const band = state.model.dynamic ? BAND : 0;
+  const [left, right, top, bottom] = [reach(0, -1), reach(0, 1), reach(1, -1) - band, reach(1, 1)];
   const room = [camera.width - 2 * MARGIN.side, camera.height - MARGIN.top - MARGIN.bottom];
   const zoom = Math.max(LEAST, Math.min(1.6, room[0] / (right - left), room[1] / (bottom - top)));
   fly([(left + right) / 2, (top + bottom + (MARGIN.bottom - MARGIN.top) / zoom) / 2], zoom, instantly);
