@@ -43,7 +43,7 @@ def bar(page, name, state):
 
 def settled(page):
     """Wait until the beliefs and the side panel are up to date, and the view is at rest."""
-    page.locator("#findings .chips > *:visible, #timeline svg").first.wait_for()
+    page.locator("#findings .chips > *:visible, #timeline .plot").first.wait_for()
     page.locator("body:not(.asking):not(:has(.waiting, .gliding, #panel [aria-busy]))").wait_for()
 
 
