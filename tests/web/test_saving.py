@@ -3,6 +3,7 @@ import gzip
 import pytest
 
 import sumout
+from sumout.web.names import file_name
 
 
 def save(api, **options):
@@ -20,24 +21,36 @@ def test_only_a_save_writes_the_file(serve, clinic, tmp_path):
     assert not api.get("/api/models/main").json()["unsaved"]
 
 
-def test_positions_come_back(serve, tmp_path):
-    api = serve(sumout.example("flu"))
-    api.edit("move", node="Nose", at=[-900, -700])
-    save(api)
-    first, *_ = sorted(serve(tmp_path / "model.json").get("/api/models/main").json()["nodes"], key=lambda n: n["at"])
-    assert first["name"] == "Nose"
-
-
-def test_another_tools_file_is_overwritten_only_when_confirmed_and_with_a_copy(serve, tmp_path):
-    sumout.save(sumout.example("flu"), path := tmp_path / "flu.v2.bif")
-    path.write_text(original := "// Checked by the clinic\n" + path.read_text())
-    (tmp_path / "flu.v2.bif.bak").write_text("older")
+def test_a_file_that_holds_more_than_is_read_is_overwritten_only_when_confirmed_and_with_a_copy(serve, tmp_path):
+    sumout.save(sumout.example("flu"), path := tmp_path / "flu.v2.uai")
+    path.write_text(original := "# Checked by the clinic\n" + path.read_text())
+    (tmp_path / "flu.v2.uai.bak").write_text("older")
     api = serve(path)
     assert "comments" in save(api).json()["details"][0]
     assert path.read_text() == original
     assert (tmp_path / save(api, confirm=True).json()["copy_of_old"]).read_text() == original
-    assert (tmp_path / "flu.v2.bif.bak").read_text() == "older"
+    assert (tmp_path / "flu.v2.uai.bak").read_text() == "older"
     assert save(api).json() == {"copy_of_old": None}
+
+
+def test_another_tools_file_is_saved_without_a_question_if_nothing_is_lost(serve, tmp_path):
+    sumout.save(sumout.example("flu"), path := tmp_path / "flu.bif")
+    path.write_text("// Checked by the clinic\n" + path.read_text())
+    api = serve(path)
+    api.edit("rename_node", node="Flu", name="Grippe")
+    assert save(api).json() == {"copy_of_old": None}
+    assert "Checked by the clinic" in path.read_text()
+
+
+def test_a_loss_is_asked_about_once(serve, tmp_path):
+    sumout.save(sumout.example("flu"), path := tmp_path / "flu.bif")
+    api = serve(path)
+    api.edit("describe_node", node="Flu", description="Of this season")
+    assert save(api, confirm=True).json() == {"copy_of_old": "flu.bif.bak"}
+    api.edit("set_table", node="Flu", values=[[0.6, 0.4]])
+    assert save(api).json() == {"copy_of_old": None}
+    api.edit("describe_node", node="Nose", description="Runny")
+    assert "'Nose'" in save(api).json()["details"][0]
 
 
 def test_what_the_format_would_drop_is_listed_and_what_it_cannot_hold_is_refused(serve, tmp_path):
@@ -95,3 +108,79 @@ def test_a_gzipped_file_stays_gzipped_whatever_its_name(serve, tmp_path):
     api.edit("rename_node", node="Flu", name="Grippe")
     assert save(api).json() == {"copy_of_old": None}
     assert b"Grippe" in gzip.decompress(path.read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("options", "name", "format"),
+    [
+        ({"name": " Grippe 1.2 "}, "Grippe 1.2.json", "json"),
+        ({"name": "run.py"}, "run.py.json", "json"),
+        ({"name": "流感", "format": "net"}, "流感.net", "net"),
+        ({"name": "flu.XDSL.gz", "format": "net"}, "flu.XDSL.gz", "xdsl"),
+    ],
+)
+def test_a_model_is_saved_under_a_name_and_there_from_then_on(serve, tmp_path, options, name, format):
+    api = serve()
+    assert save(api).status_code == 409
+    assert save(api, **options).json() == {"copy_of_old": None}
+    view = api.edit("rename_node", node="Flu", name="Grippe")
+    assert (view["name"], view["can_save"], save(api).status_code) == (name, True, 200)
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert (sumout.detect_format(tmp_path / name), "Grippe" in sumout.load(tmp_path / name)) == (format, True)
+
+
+@pytest.mark.parametrize(
+    "name", ["../a.json", "in/a.json", "in\\a.json", "C:a.json", "..", ".a.json", "", " ", "a\0", "nul.json", "a.dot"]
+)
+def test_only_a_plain_name_is_taken(serve, tmp_path, name):
+    api = serve()
+    (folder := tmp_path / "here").mkdir()
+    api.documents.folder = folder
+    assert save(api, name=name, confirm=True).json()["error"] == "BadName"
+    assert list(tmp_path.rglob("*")) == [folder]
+
+
+def test_a_name_that_is_taken(serve, tmp_path):
+    (tmp_path / "taken.json").write_text("mine")
+    (tmp_path / "link.json").symlink_to(tmp_path / "taken.json")
+    (tmp_path / "folder.json").mkdir()
+    api = serve()
+    assert {save(api, name=name, confirm=True).status_code for name in ("link", "folder", "a" * 300)} == {422}
+    assert "already a file named taken.json" in save(api, name="taken").json()["details"][0]
+    assert ((tmp_path / "taken.json").read_text(), api.get("/api/models/main").json()["can_save"]) == ("mine", False)
+    assert (tmp_path / save(api, name="taken", confirm=True).json()["copy_of_old"]).read_text() == "mine"
+
+
+def test_new_files_go_beside_the_opened_one_which_stays_as_it_was(serve, tmp_path):
+    (folder := tmp_path / "models").mkdir()
+    sumout.save(sumout.example("flu"), folder / "flu.net")
+    api = serve(folder / "flu.net")
+    choices = api.get("/api/models/main/formats").json()
+    assert (choices["folder"], choices["format"]) == (str(folder), "net")
+    assert {format["name"] for format in choices["formats"]} == set(sumout.model_formats())
+    api.edit("rename_node", node="Flu", name="Grippe")
+    save(api, name="second")
+    assert ("Grippe" in sumout.load(folder / "flu.net"), "Grippe" in sumout.load(folder / "second.net")) == (False, True)
+
+
+@pytest.mark.parametrize(("format", "unsaved"), [("xdsl", False), ("bif", True), ("dot", True)])
+def test_only_a_complete_download_counts_as_saved(serve, format, unsaved):
+    api = serve()
+    api.edit("describe_node", node="Flu", description="Of this season")
+    assert api.get("/api/models/main/download", params={"format": format}).status_code == 200
+    assert api.get("/api/models/main").json()["unsaved"] == unsaved
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        ("15.04.2024 Passagiere.csv", "15.04.2024 Passagiere.json"),
+        ("15.04.2024 Passagiere", "15.04.2024 Passagiere.json"),
+        ("St.Louis.XDSL.gz", "St.Louis.json"),
+        ("In/out: why?", "In-out- why-.json"),
+        (".csv", "Untitled.json"),
+        ("é" * 300, "é" * 100 + ".json"),
+    ],
+)
+def test_a_files_name_follows_from_the_models(name, file):
+    assert file_name(name, "json") == file

@@ -49,7 +49,8 @@ class Journal:
 
     def write(self, header: JournalHeader, model: bytes) -> None:
         """Put on the disk whatever is not yet there."""
-        if not self._held:
+        if not (self._held and self._held[0].exists()):  # someone may have cleared the folder
+            self.remove()
             folder = journal_folder()
             folder.mkdir(0o700, parents=True, exist_ok=True)
             path = folder / f"{secrets.token_hex(8)}.journal"
@@ -57,29 +58,29 @@ class Journal:
         path, first = self._held[0], {"version": _VERSION, "size": len(model), **header._asdict()}
         try:
             with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                if file.tell() < self._size:  # someone has cleared the folder
-                    self._size = self._n_written = 0
                 file.truncate(self._size)  # what a failed write has left
                 parts = [*([] if self._size else [_line(first), model]), *self._lines[self._n_written :]]
                 file.writelines(parts)
                 file.flush()
                 os.fsync(file.fileno())
-        except OSError as error:
-            if not self._size or isinstance(error, FileNotFoundError):
+        except OSError:
+            if not self._size:
                 self.remove()
             raise
         self._size, self._n_written = self._size + sum(map(len, parts)), len(self._lines)
 
     def remove(self) -> None:
         if self._held:
+            path, lock = self._held
             with suppress(OSError):  # at worst, work that was saved is offered again
-                _remove(*self._held)
-            self.release()
+                path.unlink(missing_ok=True)
+            _unlock(path, lock)
+            self._held = None
 
     def release(self) -> None:
         """Leave the file for another server to offer."""
         if self._held:
-            self._held[1].release()
+            _unlock(*self._held)
             self._held = None
 
 
@@ -133,9 +134,7 @@ def claimed(path: Path, patience: float = 0) -> Iterator[LeftJournal | None]:
             found = LeftJournal.read(path)
         yield found
     finally:
-        lock.release()
-        if not path.exists():
-            Path(lock.lock_file).unlink(missing_ok=True)
+        _unlock(path, lock)
 
 
 def _locked(path: Path, patience: float) -> BaseFileLock:
@@ -144,10 +143,12 @@ def _locked(path: Path, patience: float) -> BaseFileLock:
     return lock
 
 
-def _remove(path: Path, lock: BaseFileLock) -> None:
-    path.unlink(missing_ok=True)
+def _unlock(path: Path, lock: BaseFileLock) -> None:
+    """The lock's own file goes once the journal has, whose name is never used again."""
     lock.release()
-    Path(lock.lock_file).unlink(missing_ok=True)
+    with suppress(OSError):
+        if not path.exists():
+            os.unlink(lock.lock_file)
 
 
 def _line(record: dict[str, object]) -> bytes:
