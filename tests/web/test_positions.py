@@ -1,5 +1,7 @@
 """Where a save puts the nodes: only what the user placed changes, and it is written in the file's coordinates."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -111,3 +113,19 @@ def test_a_file_keeps_its_unit(serve, unit):
     api = serve(network(stored))
     api.edit("move", node="N00", at=between(places(api), "N11", "N22"))
     assert saved(api)["N00"] == pytest.approx(between(stored, "N11", "N22"), rel=0.05)
+
+
+def test_a_file_whose_y_grows_upwards_is_shown_and_written_the_right_way_up(serve, data, tmp_path):
+    api = serve(shutil.copy(data / "formats/net/hugin-chest-clinic.net", tmp_path / "clinic.net"))
+    before, page = saved(api, "clinic.net"), places(api)
+    assert before["S"][1] > before["D"][1]
+    assert page["S"][1] < page["D"][1]
+    api.edit("add_node", name="Top", states=["a", "b"], at=[page["S"][0], page["S"][1] - 300])
+    api.edit("add_node", name="Bottom", states=["a", "b"], at=[page["D"][0], page["D"][1] + 3000])
+    after = saved(api, "clinic.net")
+    assert after.pop("Top")[1] > before["S"][1] > before["D"][1] >= after.pop("Bottom")[1] >= 0
+    assert after == before
+    for name in ("clinic.net", "clinic.xdsl", "clinic.json"):
+        saved(api, name)
+        again = places(serve(tmp_path / name))
+        assert again["Top"][1] < again["S"][1] < again["D"][1]

@@ -160,7 +160,10 @@ def test_new_files_go_beside_the_opened_one_which_stays_as_it_was(serve, tmp_pat
     assert {format["name"] for format in choices["formats"]} == set(sumout.model_formats())
     api.edit("rename_node", node="Flu", name="Grippe")
     save(api, name="second")
-    assert ("Grippe" in sumout.load(folder / "flu.net"), "Grippe" in sumout.load(folder / "second.net")) == (False, True)
+    assert ("Grippe" in sumout.load(folder / "flu.net"), "Grippe" in sumout.load(folder / "second.net")) == (
+        False,
+        True,
+    )
 
 
 @pytest.mark.parametrize(("format", "unsaved"), [("xdsl", False), ("bif", True), ("dot", True)])

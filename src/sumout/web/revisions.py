@@ -19,7 +19,7 @@ class Revision:
     places: boxes.Places
     """The centre of each card. Keeping them beside the network lets a drag keep the network's plans."""
     moved: boxes.Places = field(default_factory=dict)
-    """For each node that the user has placed, its position in the coordinates of the model's file."""
+    """For each node that the user has placed, its position in the file's coordinates, with y growing downwards."""
     as_shown: bool = False
     """Whether the whole arrangement is the user's, so that each node's position is its card's place."""
 
@@ -56,10 +56,12 @@ class Revision:
         """For another tool, whose canvas ends at the origin."""
         if not self.moved:
             return self
-        if len(self.moved) == len(self.places):
-            return replace(self, moved=shifted_onto_canvas(self.moved))
-        fixed = [at for name, at in _stored(self.net).items() if name not in self.moved]
-        return replace(self, moved=squeezed_onto_canvas(self.moved, fixed))
+        moved, stored = _flipped(self.net, self.moved), _flipped(self.net, _stored(self.net))
+        if len(moved) == len(self.places):
+            moved = shifted_onto_canvas(moved)
+        else:
+            moved = squeezed_onto_canvas(moved, [at for name, at in stored.items() if name not in moved])
+        return replace(self, moved=_flipped(self.net, moved))
 
     def for_saving(self) -> Network | DynamicNetwork:
         return self.placed()
@@ -68,13 +70,20 @@ class Revision:
         """The network that is drawn, with the positions that its file is to hold."""
         if not self.moved:
             return self.net
-        placed = [self.net[name].with_notes(position=at) for name, at in self.moved.items()]
+        placed = [self.net[name].with_notes(position=at) for name, at in _flipped(self.net, self.moved).items()]
         nodes = {node.name: node for node in (*self.net.all_nodes, *placed)}.values()
         return Network(nodes, **self.net.notes, provenance=self.net.provenance)
 
 
 def _stored(net: Network) -> dict[Label, boxes.Point]:
-    return {node.name: at for node in net.all_nodes if (at := node.position) and max(map(abs, at)) < _FARTHEST}
+    found = {node.name: at for node in net.all_nodes if (at := node.position) and max(map(abs, at)) < _FARTHEST}
+    return _flipped(net, found)
+
+
+def _flipped(net: Network, positions: boxes.Places) -> dict[Label, boxes.Point]:
+    """From the file's y to the page's, or back. Hugin's grows upwards."""
+    sign = -1 if any(node.y_is_up for node in net.all_nodes) else 1
+    return {name: (x, 0 + sign * y) for name, (x, y) in positions.items()}
 
 
 def require_room(n_variables: int) -> None:
