@@ -8,12 +8,24 @@ const MARGIN = { side: 14, top: 36 };
 const bands = h(".bands");
 byId("world").prepend(bands);
 
+/** The earlier slice is drawn with the initial nodes, whose arcs need not be those of the step that it shows. */
+function hasOtherArcs() {
+  const { cards } = state.model.dynamic;
+  const within = (node, lag) => {
+    const parents = node.parents.map((name) => cards[name]).filter((parent) => (parent.lag ?? lag) === lag);
+    return JSON.stringify(parents.map((parent) => parent.variable).sort());
+  };
+  const earlier = [...state.nodes.values()].filter((node) => cards[node.name].lag === 1);
+  return earlier.some((node) => within(node, 1) !== within(state.nodes.get(cards[node.name].variable), 0));
+}
+
 function label(lag) {
   if (lag === null) return [h("strong", {}, "Static")];
   const step = course.cards ? course.cards.step - lag : null;
   const time = course.cards?.times[lag];
   const shown = step < 0 ? "before the start" : `step ${step?.toLocaleString("en")}${time ? ` · ${time}` : ""}`;
-  return [h("strong", {}, lag ? `t − ${lag}` : "t"), step !== null && h("span", {}, shown)];
+  const arcs = lag === 1 && step > 0 && hasOtherArcs() && " · drawn with the arcs of step 0";
+  return [h("strong", {}, lag ? `t − ${lag}` : "t"), step !== null && h("span", {}, shown, arcs)];
 }
 
 function band([lag, nodes]) {

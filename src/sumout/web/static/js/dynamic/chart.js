@@ -16,7 +16,7 @@ let [views, drawn] = [[], null];
 export const chart = h(
   ".chart",
   { tabIndex: 0, role: "slider", "aria-label": "The step that the cards show", "aria-valuemin": 0, onkeydown },
-  h(".sheet", { onpointerdown: point, onpointermove: point, onpointerleave: () => read() }, plots, field),
+  h(".plotted", { onpointerdown: point, onpointermove: point, onpointerleave: () => read() }, plots, field),
   h(".lane.axis", {}, caption, ticks),
 );
 

@@ -39,6 +39,7 @@ const zooming = h(
 const reading = h(
   ".row.tight",
   {},
+  h("span.muted.wordy", {}, "Step"),
   stepper("‹", "The step before", -1),
   step,
   stepper("›", "The next step", 1),
@@ -47,7 +48,7 @@ const reading = h(
 );
 const working = h(".row.working", {}, "Working…", h("button", { onclick: cancel }, "Cancel"));
 const notes = h(".notes", { role: "status" });
-const forecast = h("label.row", {}, h("span.muted", {}, "Forecast"), ahead);
+const forecast = h("label.row", {}, h("span.muted", {}, "Forecast"), ahead, h("span.muted.wordy", {}, "steps"));
 fill(byId("timeline"), h("header", {}, prior, modes, sequences, forecast, h(".grow"), reading), notes, chart, working);
 
 /** A list of the sequences; or of too many to list, a box for an id. */
