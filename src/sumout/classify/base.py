@@ -217,7 +217,7 @@ class Classifier(Estimator, ABC):
             >>> sumout.read_table("answers.csv").shape
             (1, 4)
         """
-        from sumout.distributions.rows import Target, write_predictions
+        from sumout.distributions.predictions import Target, write_predictions
 
         fitted, (table, ignore) = self._fitted(), self._opened(X, options)
 

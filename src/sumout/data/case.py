@@ -10,6 +10,7 @@ from sumout.arguments import is_finite
 from sumout.arrays import MISSING
 from sumout.data.calendar import calendar_findings
 from sumout.data.encode import UNKNOWN, code_of, note_nearest, note_unseen, number_of
+from sumout.data.matching import variables_meant
 from sumout.data.schema import Column, Schema
 from sumout.errors import DataError
 from sumout.labels import fold
@@ -29,7 +30,8 @@ def read_case(schema: Schema, case: Any) -> Any:
             for key, name in dated.items()
         )
         case = {k: v for each in parts for k, v in each.items()} | {k: v for k, v in case.items() if k not in dated}
-    cells = [(name, value, schema.names.fits(name)) for name, value in case.items()]
+    meant = variables_meant(case.keys(), schema.names, schema.titles)
+    cells = [(name, value, found) for (name, value), found in zip(case.items(), meant, strict=True)]
     if not any(found for *_, found in cells):
         return case
     left_out, evidence = {fold(str(name)) for name in schema.left_out}, {}
@@ -39,7 +41,8 @@ def read_case(schema: Schema, case: Any) -> Any:
         is_cell = len(found) == 1 and not isinstance(value, Mapping | set | frozenset | list | tuple | np.ndarray)
         if is_cell and (schema.marks(value) or (value := _finding(schema.columns[found[0]], value)) is None):
             continue
-        evidence[name] = value
+        is_title = len(found) == 1 and name not in schema.names and schema.columns[found[0]].name not in evidence
+        evidence[schema.columns[found[0]].name if is_title else name] = value
     return evidence
 
 

@@ -165,9 +165,19 @@ def look_up(
         for row in np.flatnonzero(fatal)[:1].tolist():
             value = values[index := int(indices[row])]
             shown = value.item() if isinstance(value, np.generic) else value
-            cause = faults.get(index) or Message(states.mismatch(shown), *refusal or ())
+            recoding = _recoding(table.names[position], shown, states) if SKIP_UNKNOWN in (refusal or ()) else ()
+            cause = faults.get(index) or Message(states.mismatch(shown), *refusal or (), *recoding)
             raise DataError(prefixed(f"{table.place(start + row, position)}: ", cause))
     return coded
+
+
+def _recoding(column: Hashable, value: object, states: Labels) -> list[Remedy]:
+    """The remedy that names the state most like a value, with all the states as its choices."""
+    if not states:
+        return []
+    state = str(states.values[0] if (nearest := states.nearest(value)) is None else nearest)
+    setting, choices = {str(column): {str(value): state}}, tuple(map(str, states.values))
+    return [Remedy(f"read it as a state such as {state!r}", "recode", setting, choices)]
 
 
 def with_known_counts(column: Column, cells: Cells) -> tuple[Cells, int]:

@@ -2,10 +2,11 @@
 
 import difflib
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from numbers import Real
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -16,31 +17,61 @@ from sumout.data.encode import measurements
 from sumout.data.schema import IGNORED, WEIGHTS, Schema
 from sumout.errors import DataError, Message, Remedy, listing, notice
 from sumout.labels import Label, Labels, fold
-from sumout.remedies import NO_HEADER, ignoring
+from sumout.remedies import ignoring
+from sumout.tables.readers.mended import require_own_names
 from sumout.tables.table import Cells, Table
 
 KINDS = ("discrete", "continuous", "binned", "ignore")
 NETWORK_KINDS = (*KINDS, "log", "pooled", "date")
 _CASES = "NumCases"  # Netica's column of weights
+_UNTITLED: Mapping[Label, str] = MappingProxyType({})
+_MOST_OFFERED = 4
 _AS_COLUMN = Remedy("make it a column", "reset_index", python="call reset_index()")
 
 
+def variables_meant(headers: Iterable[Hashable], variables: Labels, titles: Mapping[Label, str]) -> list[list[int]]:
+    """For each header, the positions of the variables that it could mean: by name, or else by title.
+
+    Names win. So a title is not looked at if the header is some variable's name, or if its owner's name is a header.
+    """
+    by_name = [(header, variables.fits(header)) for header in headers]
+    named, owners = {variable for _, found in by_name for variable in found}, defaultdict(list)
+    for variable, name in enumerate(variables.values if titles else ()):
+        if name in titles:
+            owners[titles[name]].append(variable)
+    known = Labels(owners, "title", "the model")
+
+    def by_title(header: Hashable) -> list[int]:
+        found = [variable for at in known.fits(header) for variable in owners[str(known.values[at])]]
+        return [] if named.issuperset(found) else found
+
+    return [found or by_title(header) for header, found in by_name]
+
+
 def match_columns(
-    table: Table, variables: Labels, ignore: Any = (), left_out: Collection[Label] = ()
+    table: Table,
+    variables: Labels,
+    ignore: Any = (),
+    left_out: Collection[Label] = (),
+    titles: Mapping[Label, str] = _UNTITLED,
 ) -> dict[int, int]:
     """The position of each variable that has a column, in rising order, with the position of that column.
 
     The columns that training `left_out` are expected, so they get no notice and are never taken for misspelt.
     """
     ignored = _ignored(table, ignore)
+    headers = {position: name for position, name in enumerate(table.names) if position not in ignored}
     matched: dict[int, int] = {}
     leftover = []
-    for position, name in enumerate(table.names):
-        if position in ignored:
-            continue
-        found = variables.fits(name)
+    for (position, name), found in zip(
+        headers.items(), variables_meant(headers.values(), variables, titles), strict=True
+    ):
         if len(found) > 1:
-            raise DataError(f"The column {variables.mismatch(name)}")
+            meant = [variables.values[variable] for variable in found]
+            problem = f"The column {name!r} of {table.title} fits more than one variable ({listing(meant)})"
+            raise DataError(
+                Message(problem, *(_renaming(name, each) for each in meant[:_MOST_OFFERED]), ignoring(name))
+            )
         if not found:
             leftover.append(name)
         elif matched.setdefault(found[0], position) != position:
@@ -128,30 +159,37 @@ class Roles:
     def position(self, name: object, option: str) -> int:
         return _position(self.headers, name, option)
 
-    def match(self, variables: Iterable[Label] | None = None, optional: Collection[Label] = ()) -> dict[Label, int]:
+    def match(
+        self,
+        variables: Iterable[Label] | None = None,
+        optional: Collection[Label] = (),
+        titles: Mapping[Label, str] = _UNTITLED,
+    ) -> dict[Label, int]:
         """The column of each variable that has one. Without `variables`, each column not left out is one."""
         free = {name: i for i, name in enumerate(self.headers.values) if name not in self.left_out}
         if variables is None:
             return free
         names = Labels(variables, "variable", "the model")
-        self.unused = [name for name in free if not names.fits(name)]
+        meant = dict(zip(free, variables_meant(free, names, titles), strict=True))
+        self.unused = [name for name in free if not meant[name]]
         self.left_out |= dict.fromkeys(self.unused, "it is no variable")
-        taken = {variable for name in free for variable in names.fits(name)}
+        taken = {variable for found in meant.values() for variable in found}
         for variable, name in enumerate(names.values):
             if variable not in taken and (name not in optional or not taken):
                 raise DataError(self.no_column(name))
-        found = match_columns(self._table, names, list(self.left_out))
+        found = match_columns(self._table, names, list(self.left_out), titles=titles)
         return {names.values[variable]: position for variable, position in found.items()}
 
     def no_column(self, name: Label) -> str:
         """Say that a variable has no column, and what could be meant."""
         if (found := self.headers.fits(name)) and (why := self.left_out.get(self.headers.values[found[0]])):
             return f"The column of the variable {name!r} is left out, as {why}"
-        nearest = Labels(self.unused, "column", self._table.title).nearest(name)
-        nearest = self.headers.nearest(name) if nearest is None else nearest
+        unused = Labels(self.unused, "column", self._table.title).nearest(name)
+        nearest = self.headers.nearest(name) if unused is None else unused
         offer = "" if nearest is None else f" Is the column {nearest!r} meant?"
         columns = listing(self.headers.values)
-        return f"The variable {name!r} has no column in {self._table.title}.{offer} The columns are {columns}"
+        problem = f"The variable {name!r} has no column in {self._table.title}.{offer} The columns are {columns}"
+        return Message(problem, *([] if unused is None else [_renaming(unused, name)]))
 
     def weights(self, table: Table, start: int, stop: int, carried: Sequence[Cells]) -> Floats | None:
         """The weights of some rows of the table or of a piece of it. The last of `carried` is their column, if any."""
@@ -210,12 +248,7 @@ def _as_weights(given: Any, table: Table) -> Floats:
 
 
 def _headers(table: Table) -> Labels:
-    if repeated := [text for text, count in Counter(map(str, table.names)).items() if count > 1]:
-        raise DataError(
-            Message(
-                f"More than one column of {table.title} is named {repeated[0]!r}. Give each its own name", NO_HEADER
-            )
-        )
+    require_own_names(table.names, table.title)
     if not table.names:
         raise DataError(f"There are no columns in {table.title}, so nothing can be learned from it")
     names = (name if isinstance(name, str | int | np.integer) else str(name) for name in table.names)
@@ -243,11 +276,15 @@ def _refuse_misspelt(table: Table, leftover: list[Hashable], unmatched: list[Lab
         if close := close or [other for other in candidates if _one_slip(letters, other)]:
             raise DataError(
                 Message(
-                    f"The column {name!r} of {table.title} matches no variable. Did you mean "
-                    f"{candidates[close[0]]!r}? If so, rename the column",
+                    f"The column {name!r} of {table.title} matches no variable. Did you mean {candidates[close[0]]!r}?",
+                    _renaming(name, candidates[close[0]]),
                     ignoring(name),
                 )
             )
+
+
+def _renaming(column: Hashable, variable: Label) -> Remedy:
+    return Remedy(f"read {column!r} as {variable!r}", "rename", {str(column): str(variable)})
 
 
 def _parts(name: object) -> tuple[tuple[str, ...], str]:

@@ -14,7 +14,7 @@ from sumout.arguments import is_finite, listed
 from sumout.arrays import MISSING, Codes, Floats
 from sumout.data.scales import LogScale
 from sumout.errors import DataError
-from sumout.labels import Label, Labels
+from sumout.labels import Label, Labels, fold
 
 Case: TypeAlias = Literal["merge", "keep"]
 Kind: TypeAlias = Literal["discrete", "continuous", "log", "binned", "pooled", "date", "ignore"] | Sequence[float]
@@ -54,6 +54,7 @@ class Column:
         scale: The `LogScale` of a continuous column, if it has one.
         percentiles: Of a binned column's training values, the mean of each of many equal shares, rising.
         pools: Where the states are groups of codes, the codes in each, the commonest first.
+        title: The variable's title, by which a table may head its column.
 
     Example:
         >>> net = sumout.fit([("Age", "Ill")], {"Age": [5, 40, 70], "Ill": [1, 0, 1]}, kinds={"Age": [18]})
@@ -69,6 +70,7 @@ class Column:
     scale: LogScale | None = field(default=None, repr=False)
     percentiles: tuple[float, ...] | None = field(default=None, repr=False, compare=False)
     pools: Pools | None = field(default=None, repr=False, compare=False)
+    title: str | None = field(default=None, repr=False, compare=False)
 
     @classmethod
     def binned(cls, name: Label, cuts: Iterable[float], percentiles: tuple[float, ...] | None = None) -> "Column":
@@ -169,7 +171,17 @@ def _column_of(variable: Any, inferred: bool, schema: "Schema") -> Column:
     name, states, cuts = variable.name, variable.states or None, variable.cuts
     percentiles = getattr(variable, "percentiles", None) or (None if cuts is None else schema.percentiles.get(name))
     pools = getattr(variable, "pools", None) or (schema.pools.get(name) if states else None)
-    column = Column(name, states, cuts, variable.bounds, inferred, variable.scale, percentiles, pools)
+    column = Column(
+        name,
+        states,
+        cuts,
+        variable.bounds,
+        inferred,
+        variable.scale,
+        percentiles,
+        pools,
+        getattr(variable, "title", None),
+    )
     if "labels" in vars(variable):
         vars(column)["labels"] = variable.labels
     return column
@@ -242,6 +254,15 @@ class Schema:
         :meta private:
         """
         return Labels((column.name for column in self.columns), "variable", "the model")
+
+    @cached_property
+    def titles(self) -> dict[Label, str]:
+        """The title of each variable that has one, unless a column that training left out was headed by it.
+
+        :meta private:
+        """
+        left_out = {fold(str(name)) for name in self.left_out}
+        return {c.name: c.title for c in self.columns if c.title and fold(c.title) not in left_out}
 
     def over(self, variables: Iterable[Any]) -> "Schema":
         """The same options for a model with these columns or nodes.

@@ -71,6 +71,8 @@ class DataSource:
     that only a network has are taken.
     """
 
+    _needs_columns = True
+
     def __init__(
         self,
         data: object,
@@ -116,6 +118,8 @@ class DataSource:
             kept = {self.roles.position(name, "the columns to keep") for name in keep} | set(self.roles.kinds)
             every = variables is not None or is_array(data)  # an array's columns are known only by their places
             self.columns = self._inferred_columns(set(self._positions.values()) if every else kept)
+        if not (schema.columns or self.columns) and self._needs_columns:
+            raise self.nothing_left({})
 
     @property
     def schema(self) -> Schema:
@@ -229,7 +233,7 @@ class DataSource:
         return tuple(self._unpooled.get(column.name, column) for column in self.columns)
 
     def _chosen(self, variables: Iterable[Label] | None, optional: Collection[Label]) -> dict[Label, int]:
-        return self.roles.match(variables, optional)
+        return self.roles.match(variables, optional, self._told.titles)
 
     def _needed(self) -> list[int]:
         return [*self._positions.values(), *self.roles.weights_at]
@@ -292,8 +296,6 @@ class DataSource:
                 del self._positions[name]
             else:
                 columns.append(self._column(name, summaries.get(at, ColumnSummary())))
-        if not columns:
-            raise self.nothing_left({})
         return tuple(columns)
 
     def _codes(self, name: Label, summary: ColumnSummary, kept: bool, rows: int) -> Column | None:

@@ -1,10 +1,10 @@
-"""A distribution given each row of a table: reading the rows, and giving answers as frames or writing them."""
+"""A distribution given each row of a table: reading the rows, and answering them a chunk at a time."""
 
 import copy
 from abc import ABC, abstractmethod
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from typing import IO, Any, NamedTuple, Self, TypeAlias, TypeVar, cast
+from typing import IO, Any, Self, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from sumout.data.inputs import as_frame, open_data
 from sumout.data.matching import match_columns
 from sumout.data.schema import Column, Schema, Unknown
 from sumout.distributions.categorical import Bins, Stretches
+from sumout.distributions.predictions import Progress, Target, answer_names, write_columns, write_predictions
 from sumout.errors import DataError, EvidenceError, Message, Remedy, Unreliable, listing, notice
 from sumout.files import PathLike
 from sumout.labels import Label, Labels
@@ -28,29 +29,7 @@ from sumout.tables.readers.read import whole_frame
 from sumout.tables.table import TEXT, Cells, Frame, Table, TableOptions, as_arrow
 from sumout.time_limit import Workload
 
-Progress: TypeAlias = Callable[[int, int], None]
 _Answer = TypeVar("_Answer")
-
-
-class Target(NamedTuple):
-    """A variable that rows are asked about. A continuous one has no states."""
-
-    name: Label
-    states: tuple[Label, ...] = ()
-    has_stderr: bool = False
-    has_interval: bool = False
-
-    @property
-    def fields(self) -> tuple[Label, ...]:
-        """The columns of its answer."""
-        errors = (f"{field}_stderr" for field in self.estimates if self.has_stderr)
-        bounds = (f"{field}_{end}" for field in self.estimates if self.has_interval for end in ("low", "high"))
-        return (*(self.states or ("mean", "sd")), *errors, *bounds)
-
-    @property
-    def estimates(self) -> tuple[Label, ...]:
-        """The first of its fields: those that may have a standard error or an interval."""
-        return self.states or ("mean",)
 
 
 class BaseRows(ABC):
@@ -75,7 +54,7 @@ class BaseRows(ABC):
         self._names, self._schema, self._unknown = names, schema, unknown
         self._source = own_copy(table := as_frame(table, schema))
         self._table = open_data(table if self._source is None else self._source, schema, **options)
-        self._columns = match_columns(with_calendar(self._table, schema), names, ignore, schema.left_out)
+        self._columns = match_columns(with_calendar(self._table, schema), names, ignore, schema.left_out, schema.titles)
 
     def __len__(self) -> int:
         return len(self._table)
@@ -217,13 +196,19 @@ class BaseRows(ABC):
         write_columns(self._table, [str(name) for name in self._table.names], columns, destination, progress)
 
     def write_predictions(
-        self, destination: PathLike | IO[bytes], *names: Label, progress: Progress | None = None
+        self,
+        destination: PathLike | IO[bytes],
+        *names: Label,
+        keep_form: bool = False,
+        progress: Progress | None = None,
     ) -> None:
         """Write the table with some variables' most probable states and marginals added, a chunk at a time.
 
         Args:
             destination: A CSV, Parquet or .xlsx path, or a binary stream for CSV. On a cluster it becomes a folder.
             *names: The variables to predict. Their own columns are not used as evidence.
+            keep_form: Write it as its own file is written: with the same separator, decimal mark, encoding and name
+                of the sheet, and with its names and cells as they stand there, whatever they were read as.
             progress: Is told the rows done and the rows expected; on a cluster, the partitions.
 
         Example:
@@ -248,7 +233,7 @@ class BaseRows(ABC):
             for chunk, out in rows._on(piece)._solved(solve, range(len(piece.names)), width):
                 yield chunk.carried, out
 
-        write_predictions(self._table, targets, answer, destination, progress)
+        write_predictions(self._table, targets, answer, destination, progress, keep_form)
 
     @abstractmethod
     def _target(self, variable: int) -> Target: ...
@@ -386,7 +371,8 @@ class BaseRows(ABC):
         return self._table.answer(of)
 
     def _allocate(self, width: int) -> Floats:
-        n, advice = len(self), "Ask for fewer variables, or stream the answers to a file with write_predictions."
+        streaming = Remedy("stream the answers to a file", "write_predictions", python="use write_predictions")
+        n, advice = len(self), Message("Ask for fewer variables", streaming)
         require(8 * n * (width + 1), f"An answer of {n:,} rows and {width:,} columns", advice)
         return np.empty((width, n))
 
@@ -401,92 +387,6 @@ def _stretches(column: Column) -> Stretches:
 
 def chunk_span(chunk: CodedChunk) -> slice:
     return slice(chunk.start, chunk.start + chunk.codes.shape[1])
-
-
-def write_columns(
-    table: Table,
-    names: list[str],
-    columns: Callable[[Table], Iterable[list[Any]]],
-    destination: PathLike | IO[bytes],
-    progress: Progress | None,
-    empty: list[Any] | None = None,
-) -> None:
-    """Write the Arrow arrays that `columns` gives for each chunk of a piece, or `empty` if it has no rows."""
-    from sumout.tables.writers.write import write_answers
-
-    watcher = Watcher(progress)
-
-    def batches(piece: Table) -> Iterator[Any]:
-        done = 0
-        for arrays in columns(piece):
-            yield pa.RecordBatch.from_arrays(arrays, names)
-            watcher(done := done + len(arrays[0]), piece.expected_rows())
-        if not done:
-            yield pa.RecordBatch.from_arrays(empty or [pa.nulls(0)] * len(names), names)
-
-    write_answers(table, batches, destination, progress)
-
-
-def write_predictions(
-    table: Table,
-    targets: Sequence[Target],
-    answer: Callable[[Table], Iterable[tuple[list[Cells], Floats]]],
-    destination: PathLike | IO[bytes],
-    progress: Progress | None,
-) -> None:
-    """Write a table with each target's most probable state and marginal.
-
-    For each chunk of a piece, `answer` gives all its columns, and an array (fields of the targets, rows).
-    """
-    ends = np.cumsum([len(target.fields) for target in targets])
-
-    def columns(carried: list[Cells], out: Floats) -> list[Any]:
-        added = map(_prediction, targets, np.split(out, ends[:-1]))
-        return [*map(as_arrow, carried), *(column for each in added for column in each)]
-
-    names = _prediction_names(table.names, targets)
-    empty = columns([np.empty(0, object)] * len(table.names), np.empty((ends[-1], 0)))
-    write_columns(table, names, lambda piece: (columns(*each) for each in answer(piece)), destination, progress, empty)
-
-
-def answer_names(targets: Iterable[Target]) -> list[str]:
-    names = [f"{target.name}={field}" for target in targets for field in target.fields]
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise DataError(f"Two variables would share the column {listing(repeated)}; ask for them one at a time")
-    return names
-
-
-def _prediction_names(carried: Sequence[Hashable], targets: Sequence[Target]) -> list[str]:
-    """The table's own names, then each target's. A name of the table's that is taken gives way."""
-    added = []
-    for target in targets:
-        added += [f"{target.name}_predicted"] * bool(target.states) + answer_names([target])
-    wanted, taken, names = list(map(str, carried)), set(added), []
-    for name in wanted:
-        while name in taken:
-            name += "_old"
-        taken.add(name)
-        names.append(name)
-    if changed := [name for name, first in zip(names, wanted, strict=True) if name != first]:
-        notice(f"Some columns of the table had to be renamed: {listing(changed)}")
-    return names + added
-
-
-def _prediction(target: Target, answer: Floats) -> Iterator[Any]:
-    if target.states:
-        yield best_states(target, answer)
-    unanswered = np.isnan(answer[0])
-    yield from (pa.array(values, mask=unanswered) for values in answer)
-
-
-def best_states(target: Target, answer: Floats) -> Any:
-    """The state with the greatest field in each row, as an Arrow array."""
-    states = target.states if len(set(map(type, target.states))) == 1 else list(map(str, target.states))
-    scores = answer[: len(states)]
-    top = scores.max(axis=0)
-    # States that tie but for rounding go to the first, so that a row's answer does not depend on its chunk.
-    best = (scores >= top - 1e-12 * np.minimum(np.abs(top), 1)).argmax(axis=0)
-    return pa.array(states).take(pa.array(best, mask=np.isnan(top)))
 
 
 def _unanswered(count: int, names: list[str], cause: str) -> str:

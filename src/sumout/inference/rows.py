@@ -10,7 +10,8 @@ import numpy as np
 from sumout.arrays import Floats, Ints
 from sumout.data.encode import CodedChunk
 from sumout.data.schema import Unknown
-from sumout.distributions.rows import BaseRows, Target, chunk_span
+from sumout.distributions.predictions import Target
+from sumout.distributions.rows import BaseRows, chunk_span
 from sumout.inference.batches import distinct
 from sumout.inference.credible import Credibility, ParameterPosterior
 from sumout.inference.posterior import Method

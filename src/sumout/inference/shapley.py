@@ -14,7 +14,7 @@ import numpy as np
 
 from sumout.arrays import MISSING, Bools, Floats, Ints
 from sumout.data.encode import CodedChunk
-from sumout.distributions.rows import Target
+from sumout.distributions.predictions import Target
 from sumout.errors import TooLarge, Unreliable
 from sumout.graph.dseparation import reachable
 from sumout.labels import Label

@@ -4,7 +4,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from types import MappingProxyType
-from typing import Any, NamedTuple, Self, TypeAlias, TypedDict
+from typing import Any, Literal, NamedTuple, Self, TypeAlias, TypedDict
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from sumout.arrays import Floats
 from sumout.cluster.pieces import Pieces
 from sumout.errors import TooLarge
 from sumout.labels import Labels
+from sumout.tables.form import TableForm
 from sumout.tables.notation import Notation
 
 Cells: TypeAlias = Any
@@ -45,6 +46,10 @@ class TableOptions(TypedDict, total=False):
         missing: Further values that mean a missing value, in a frame too.
         text: The columns that stay as typed.
         dates: The order in a date such as 01/02/2024: "dmy", "mdy" or "ymd".
+        rename: New names for some columns, each given by its name or by its number from 1. Other options use these.
+        recode: For some columns, the value to read in place of each of some others. None is a missing value.
+        faulty_rows: With "skip", a row with too few or too many cells is left out, and so is a last row that is named
+            like totals.
         scheduler: A Dask client or a scheduler's address, whose workers read the files.
 
     Example:
@@ -65,6 +70,9 @@ class TableOptions(TypedDict, total=False):
     missing: str | Iterable[str] | None
     text: str | Iterable[str] | None
     dates: str | None
+    rename: Mapping[Any, str] | None
+    recode: Mapping[Any, Mapping[Any, Any]] | None
+    faulty_rows: Literal["error", "skip"] | None
     scheduler: Any
 
 
@@ -90,6 +98,7 @@ class Table(ABC):
 
     Attributes:
         names: The names of the columns, in order.
+        form: The `TableForm` in which its file is written. Any other table has that of plain CSV.
 
     Example:
         >>> table = sumout.open_table(pd.DataFrame({"Rain": ["yes", "no", "no"]}))
@@ -98,6 +107,7 @@ class Table(ABC):
     """
 
     names: Sequence[Hashable]
+    form = TableForm()
     title = "the table"
     paths: Sequence[str] = ()  # the files, folders and globs that it is read from, which must not be written
     notation: Notation | None = None  # how numbers are written, where every cell is text whatever it holds
@@ -110,6 +120,7 @@ class Table(ABC):
     date_order: str | None = None
     stated: Mapping[str, Any] = MappingProxyType({})  # the `missing`, `text` and `dates` that were given
     header_known = False  # whether the names cannot be a row of data
+    has_changed_cells = False  # whether options have made some differ from those of `as_written`
     partitioned = False  # whether the rows are on a cluster, where only `pieces` and `answer` reach them
     _length: int
 
@@ -169,6 +180,13 @@ class Table(ABC):
         """
         return self.notation and self.notations.get(position, self.notation)
 
+    def as_written(self) -> "Table":
+        """The same rows with the names and cells of their source, before any option changed those.
+
+        :meta private:
+        """
+        return self
+
     def typed(self) -> "Table":
         """The same rows with the values that `read_table` gives. Only a file of text has any to work out.
 
@@ -212,7 +230,8 @@ class Table(ABC):
         self.notation, self.date_order, self.header_known = table.notation, table.date_order, table.header_known
         self.notations, self.marks_vary = dict(table.notations), table.marks_vary
         self.declared, self.textual, self.schema = table.declared, table.textual, table.schema
-        self.stated, self.paths = dict(table.stated), table.paths
+        self.has_changed_cells = table.has_changed_cells
+        self.stated, self.paths, self.form = dict(table.stated), table.paths, table.form
 
 
 class View(Table):
@@ -242,6 +261,9 @@ class View(Table):
 
     def held(self) -> Frame | None:
         return self._table.held()
+
+    def as_written(self) -> Table:
+        return self._table.as_written()
 
     def expected_rows(self) -> int:
         return self._table.expected_rows()
@@ -318,6 +340,14 @@ def as_arrow(cells: Cells) -> Any:
     values, indices = distinct(cells)
     array = pa.array([None if is_null(value) else str(value) for value in values], TEXT)
     return array.take(pa.array(indices, mask=indices < 0))
+
+
+def texts_of(cells: Any) -> Any:
+    """The text of each cell of an Arrow array, whatever its type."""
+    try:
+        return cells.cast(TEXT)
+    except pa.ArrowException:
+        return pa.array([None if cell is None else str(cell) for cell in cells.to_pylist()], TEXT)
 
 
 def is_null(value: Any) -> bool:

@@ -1,140 +1,173 @@
-"""The API for tables, and for the jobs that learn from them or score them.
+"""The API for jobs: tasks that wait their turn, run in a process of their own, and keep their results."""
 
-A job has a process of its own: it cannot hold up a question, and cancelling really stops it.
-"""
-
-import multiprocessing
-import os
 import secrets
-import signal
 import tempfile
 import threading
-import time
-from contextlib import suppress
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from anyio import to_thread
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field
 from starlette.responses import FileResponse
 
-import sumout
-from sumout import Network, SumoutError
-from sumout.web import limits
+from sumout import SumoutError
+from sumout.web import limits, previews
 from sumout.web.documents import Document, Documents
-from sumout.web.files import RAW_BODY, Upload, attachment, received
+from sumout.web.files import Upload, attachment
 from sumout.web.models import Open
-from sumout.web.problems import Refusal, Shelf, noticed
-from sumout.web.tables import Uploads, Work
+from sumout.web.problems import Refusal, RemedyView, Shelf
+from sumout.web.tables import Uploads
 from sumout.web.tasks import Task
+from sumout.web.workers import Order, Spare, Worker
+
+WAITING_JOBS = 50
+FINISHED_JOBS = 50
+"""The oldest gives way."""
 
 router = APIRouter(prefix="/api", tags=["tables"])
-
-_REPORT_EVERY = 0.1  # seconds
+router.include_router(previews.router)
 
 
 class JobView(BaseModel):
     id: str
+    name: str = Field(description="That of its table.")
+    task: dict[str, Any] = Field(description="As it was sent.")
     status: Literal["running", "done", "failed", "cancelled"] = "running"
-    stage: str = "Starting"
+    waiting: bool = Field(default=True, description="Its turn has not come, though its status is running.")
+    stage: str = "Waiting its turn"
     done: int = 0
     total: int | None = None
     message: str | None = Field(default=None, description="Why it failed.")
+    remedies: list[RemedyView] = []
     notices: list[str] = []
     model: str | None = Field(default=None, description="The model that it made.")
+    answers: str | None = Field(default=None, description="The name of the file that it made.")
 
 
 class Job:
     def __init__(self, task: Task, table: Upload, documents: Documents) -> None:
-        net = None if task.model is None else documents[task.model].history.current.for_saving()
-        self.view, self.table = JobView(id=secrets.token_hex(8)), table
-        self._documents, self._lock = documents, threading.Lock()
+        net = previews.model_of(task, documents)
+        task.check(net)
+        self.view = JobView(id=secrets.token_hex(8), name=table.name, task=task.model_dump(exclude_unset=True))
+        self.answers: Path | None = None
+        self._task, self._net, self._stem, self._documents = task, net, table.stem, documents
+        self._table: Upload | None = table  # kept after a failure, so that the task can be mended and sent again
+        self._worker: Worker | None = None
         self._folder = tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True)
-        self.answers = Path(self._folder.name, "answers.csv")
-        context = multiprocessing.get_context("spawn")
-        self._reports, theirs = context.Pipe(duplex=False)
-        arguments = (theirs, task, table.path, table.name, net, self.answers)
-        self._process = context.Process(target=_work, args=arguments, daemon=True)
-        self._process.start()
-        theirs.close()
-        threading.Thread(target=self._follow, daemon=True).start()
+        self._lock = threading.Lock()
+
+    def begin(self) -> None:
+        with self._lock:
+            self._update(waiting=False, stage="Starting")
+
+    def run(self, worker: Worker) -> None:
+        """Return when the job has ended, in whatever way."""
+        with self._lock:
+            if self.view.status != "running" or not (table := self._table):
+                return
+            self._worker = worker
+        try:
+            with tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True) as scratch:
+                order = Order(self._task, table.path, table.name, self._net, Path(self._folder.name), Path(scratch))
+                for report in worker.reports(order):
+                    self._take(**report)
+        finally:
+            self.fail("The job stopped without an answer, perhaps for want of memory")
 
     def cancel(self) -> None:
+        self._end("cancelled")
+
+    def fail(self, message: str) -> None:
+        self._end("failed", message)
+
+    def _end(self, status: str, message: str | None = None) -> None:
         with self._lock:
-            if self.view.status == "running":
-                self._update(status="cancelled")
-                self._process.kill()
+            if self.view.status == "running" and self._worker:
+                self._worker.kill()
+            self._update(status=status, message=message, waiting=False)
+            self._worker = self._net = None
 
-    def _follow(self) -> None:
-        with self._reports, suppress(EOFError, OSError):
-            while self.view.status == "running":
-                report = self._reports.recv()
-                with self._lock:
-                    if self.view.status == "running":
-                        self._take(**report)
-        self._process.join()
-        if self.view.status == "running":
-            self._update(status="failed", message="The job stopped without an answer, perhaps for want of memory")
+    def _take(self, learned: Any = None, **fields: Any) -> None:
+        try:
+            document = None if learned is None else Document(self._stem, learned, notices=fields["notices"], kept=False)
+            with self._lock:
+                if fields.get("status") == "done" and self.view.status == "running":
+                    fields |= self._results(document)
+                self._update(**fields)
+        except SumoutError as error:
+            self.fail(error.problem)
 
-    def _take(self, learned: Network | None = None, **fields: Any) -> None:
-        if learned is not None:
-            try:
-                document = Document(self.table.stem, learned, notices=fields["notices"], kept=False)
-                fields["model"] = self._documents.add(document).id
-            except SumoutError as error:
-                fields.update(status="failed", message=str(error))
-        self._update(**fields)
+    def _results(self, document: Document | None) -> dict[str, str | None]:
+        model = document and self._documents.add(document).id
+        self.answers, self._table = next(Path(self._folder.name).iterdir(), None), None
+        word = "scored" if self._task.task == "score" else "answers"
+        return {"model": model, "answers": self.answers and f"{self._stem}-{word}{self.answers.suffix}"}
 
     def _update(self, **fields: object) -> None:
-        self.view = self.view.model_copy(update=fields)
-
-
-def _work(reports: Connection, task: Task, data: Path, name: str, net: Any, answers: Path) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then ends its jobs
-    tempfile.tempdir = str(answers.parent)  # so that a cancelled job leaves nothing behind
-    if hasattr(os, "nice"):
-        os.nice(10)
-    lock, last = threading.Lock(), 0.0
-
-    def progress(stage: str, done: int, total: int | None) -> None:
-        nonlocal last
-        with lock:
-            if time.monotonic() - last > _REPORT_EVERY:
-                last = time.monotonic()
-                reports.send({"stage": stage, "done": int(done), "total": total and int(total)})
-
-    try:
-        with noticed(data, name) as notices:
-            learned = task.run(Work(sumout.open_table(data, **task.reading()), net, answers.parent, progress))
-        reports.send({"status": "done", "learned": learned, "notices": notices})
-    except SumoutError as error:
-        reports.send({"status": "failed", "message": str(error)})
+        """A job that has ended stays as it is."""
+        if self.view.status == "running":
+            self.view = self.view.model_copy(update=fields)
 
 
 class Workshop:
-    """The latest few tables and jobs, by identifiers that cannot be guessed."""
+    """The tables and the jobs, in the order in which they came."""
 
     def __init__(self) -> None:
-        self.tables, self.jobs, self._starting = Uploads(), Shelf[Job]("job"), threading.Lock()
+        self.tables, self.jobs, self.spare = Uploads(), Shelf[Job]("job"), Spare()
+        self._lock, self._runners, self._stopped = threading.Lock(), 0, False
 
     def start(self, task: Task, documents: Documents) -> Job:
-        with self._starting:
-            finished = [id for id, job in self.jobs.items() if job.view.status != "running"]
-            if (running := len(self.jobs) - len(finished)) >= limits.RUNNING_JOBS:
-                raise Refusal(429, "Busy", f"{running} jobs are running already; wait for one, or cancel it")
-            job = Job(task, self.tables[task.table], documents)
-            self.jobs[job.view.id] = job
-            for old in finished[: 1 - limits.KEPT]:
+        job = Job(task, self.tables[task.table], documents)
+        with self._lock:
+            if sum(each.view.waiting for each in self.jobs.values()) >= WAITING_JOBS:
+                raise Refusal(429, "Busy", f"{WAITING_JOBS} jobs are waiting already; let some finish, or cancel one")
+            for old in [id for id, each in self.jobs.items() if each.view.status != "running"][:-FINISHED_JOBS]:
                 del self.jobs[old]
-            return job
+            self.jobs[job.view.id] = job
+            if self._runners < limits.RUNNING_JOBS:
+                self._runners += 1
+                job.begin()
+                threading.Thread(target=self._run_from, args=(job,), daemon=True).start()
+        return job
+
+    def listed(self) -> list[Job]:
+        with self._lock:
+            return list(self.jobs.values())
+
+    def forget(self, id: str) -> None:
+        with self._lock:
+            self.jobs.pop(id, None)
 
     def stop(self) -> None:
-        for job in self.jobs.values():
-            job.cancel()
-        self.jobs.clear()
+        with self._lock:
+            self._stopped = True
+            for job in self.jobs.values():
+                job.cancel()
+            self.jobs.clear()
+        self.spare.end()
         self.tables.clear()
+
+    def _run_from(self, job: Job | None) -> None:
+        """Do this job, and then those that wait."""
+        while job:
+            try:
+                job.run(worker := self.spare.take())
+            except OSError as error:
+                job.fail(f"The job could not start: {error.strerror}")
+            else:
+                self._release(worker)
+            with self._lock:
+                if job := next((each for each in self.jobs.values() if each.view.waiting), None):
+                    job.begin()
+                else:
+                    self._runners -= 1
+
+    def _release(self, worker: Worker) -> None:
+        with self._lock:
+            if self._stopped:
+                worker.kill()
+            elif worker.is_alive:
+                self.spare.put(worker)
 
 
 async def _workshop(request: Request) -> Any:
@@ -144,28 +177,20 @@ async def _workshop(request: Request) -> Any:
 Shop = Annotated[Workshop, Depends(_workshop)]
 
 
-class TableView(BaseModel):
-    id: str
-    name: str
-    columns: list[str]
-
-
-@router.post("/tables", openapi_extra=RAW_BODY)
-async def upload_table(shop: Shop, request: Request, name: str = "table") -> TableView:
-    """The body is a table in any format that sumout reads. `name` is only a label."""
-    upload = await received(request, name)
-
-    def columns() -> list[str]:
-        with noticed(upload.path, upload.name):
-            return list(map(str, sumout.open_table(upload.path).names))
-
-    names = await to_thread.run_sync(columns)
-    return TableView(id=shop.tables.keep(upload), name=upload.name, columns=names)
+@router.get("/jobs")
+def list_jobs(shop: Shop) -> list[JobView]:
+    return [job.view for job in shop.listed()]
 
 
 @router.post("/jobs")
 def start_job(shop: Shop, documents: Open, task: Task) -> JobView:
     return shop.start(task, documents).view
+
+
+@router.post("/jobs/prepare", status_code=204)
+def prepare_for_job(shop: Shop) -> None:
+    """Get a process ready, so that the next job starts at once."""
+    shop.spare.prepare()
 
 
 @router.get("/jobs/{job}")
@@ -174,16 +199,19 @@ def get_job(shop: Shop, job: str) -> JobView:
 
 
 @router.delete("/jobs/{job}")
-def cancel_job(shop: Shop, job: str) -> JobView:
-    shop.jobs[job].cancel()
-    return shop.jobs[job].view
+def cancel_job(shop: Shop, job: str, forget: bool = False) -> JobView:
+    """Cancel it, if it has not ended. With `forget` it also leaves the list, and its answers are deleted."""
+    (found := shop.jobs[job]).cancel()
+    if forget:
+        shop.forget(job)
+    return found.view
 
 
 @router.get("/jobs/{job}/answers", response_class=FileResponse)
 def download_answers(shop: Shop, job: str) -> FileResponse:
-    """The CSV file of a finished `score`."""
+    """The file of a finished `score`: CSV, unless the task said `keep_form`."""
     found = shop.jobs[job]
-    if found.view.status != "done" or not found.answers.exists():
+    if not (found.answers and found.view.answers):
         raise Refusal(409, "Conflict", "This job has no answers to download")
-    name = f"{found.table.stem}-scored.csv"
-    return FileResponse(found.answers, media_type="text/csv", headers=attachment(name))
+    media_type = "text/csv" if found.answers.suffix == ".csv" else "application/octet-stream"
+    return FileResponse(found.answers, media_type=media_type, headers=attachment(found.view.answers))

@@ -12,9 +12,9 @@ from fastapi import Depends, Request
 from pydantic import Field
 
 import sumout
-from sumout import DynamicNetwork, Network, Table, TableOptions
+from sumout import DynamicNetwork, Message, Network, Table, TableOptions
 from sumout.web import limits
-from sumout.web.bodies import Body
+from sumout.web.bodies import Body, NewLabel
 from sumout.web.files import Upload
 from sumout.web.problems import Refusal, noticed
 
@@ -31,6 +31,8 @@ class Work(NamedTuple):
     folder: Path
     """A file that is left here is the job's answers."""
     progress: Progress
+    notices: list[Message]
+    """The task's own. Those of the library are collected for it."""
 
     @property
     def answers(self) -> Path:
@@ -55,12 +57,16 @@ class TableTask(Body):
     missing: list[str] | None = None
     text: list[str] | None = None
     dates: Literal["dmy", "mdy", "ymd"] | None = None
+    rename: dict[str, NewLabel] | None = None
+    recode: dict[str, dict[str, str | None]] | None = None
+    faulty_rows: Literal["error", "skip"] | None = None
 
     ignore: list[str] = Field([], description="Columns to leave out.")
     kinds: dict[str, Kind] = Field({}, description="What some columns are, or the cuts of their bins.")
     case: Literal["merge", "keep"] | None = None
     weights: str | None = None
     unknown: Literal["error", "skip"] = Field("error", description="Stop at a value that is no state, or skip it.")
+    hours: float | None = Field(None, gt=0, description="Refuse work that would take longer. By default, 1.")
 
     def options(self, *names: str) -> dict[str, Any]:
         """Those of these fields that are not at their defaults, as keywords."""
@@ -73,6 +79,13 @@ class TableTask(Body):
     def reserved(self) -> dict[Any, str]:
         """The columns that are no variables, since the task has another use for each."""
         return {}
+
+    def judged_by(self) -> dict[str, Any]:
+        """The keywords of `preview_table`, beside those for reading."""
+        return self.options("ignore", "case", "weights", "unknown", *["kinds"] * (self.model is None))
+
+    def check(self, net: Any) -> None:
+        """Refuse a task that could be previewed but not done, before it waits its turn."""
 
     def run(self, work: Work) -> Network | DynamicNetwork | None:
         """Do the task, and give the model that it makes, if any."""

@@ -15,7 +15,8 @@ from sumout.data.schema import Schema
 from sumout.distributions.gaussian.factor import CovarianceRoot
 from sumout.distributions.gaussian.fitting import rows_at_once
 from sumout.distributions.gaussian.missing import Filled, fill
-from sumout.distributions.rows import BaseRows, Progress, Target, chunk_span, write_columns
+from sumout.distributions.predictions import Progress, Target, write_columns
+from sumout.distributions.rows import BaseRows, chunk_span
 from sumout.files import PathLike
 from sumout.labels import Label, Labels
 from sumout.tables.table import Frame, Table, TableOptions, as_arrow

@@ -15,7 +15,8 @@ import numpy as np
 
 from sumout.arrays import Bools, Floats
 from sumout.data.encode import CodedChunk
-from sumout.distributions.rows import Progress, Target, best_states, chunk_span
+from sumout.distributions.predictions import Progress, Target, best_states
+from sumout.distributions.rows import chunk_span
 from sumout.errors import EvidenceError, TooLarge
 from sumout.files import PathLike
 from sumout.inference.batches import RowSolver
@@ -93,6 +94,7 @@ class DecisionRows(Rows):
         *,
         policy: Any = None,
         risk_tolerance: float | None = None,
+        keep_form: bool = False,
         progress: Progress | None = None,
     ) -> None:
         """Write the table with the answers of `decide` added, a chunk at a time, named as by `write_predictions`.
@@ -102,6 +104,7 @@ class DecisionRows(Rows):
             decision: Its name.
             policy: As for `decide`.
             risk_tolerance: As for `decide`.
+            keep_form: As for `write_predictions`.
             progress: Is told the rows done and the rows expected.
 
         Example:
@@ -110,7 +113,8 @@ class DecisionRows(Rows):
             >>> list(sumout.read_table("do.csv"))
             ['Test', 'Result', 'Drill_predicted', 'Drill=no', 'Drill=yes']
         """
-        self._choosing(decision, policy, risk_tolerance)[0].write_predictions(destination, decision, progress=progress)
+        rows, _ = self._choosing(decision, policy, risk_tolerance)
+        rows.write_predictions(destination, decision, keep_form=keep_form, progress=progress)
 
     def _choosing(self, decision: Label, policy: Any, risk_tolerance: float | None) -> tuple[Self, int]:
         """The same rows, whose answer for a decision is the value of each option."""

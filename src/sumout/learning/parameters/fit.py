@@ -98,10 +98,8 @@ def fit(
         raise ModelError(
             Message("A network's nodes keep their kinds", Remedy("keep them", "logistic", unset=True), _FROM_GRAPH)
         )
-    fixed = {node.name for node in net.nodes if node.is_fixed} if net else set()
-    shown = [name for name in graph.nodes if name not in unseen]
-    source = DataSource(data, shown, schema=schema, codes=True, optional=shown, progress=progress, **options)
-    unseen |= plainly_hidden(source, graph, schema.columns, {*unseen, *fixed})
+    fixed = fixed_nodes(net)
+    source, unseen = fitting_source(graph, schema, data, unseen, fixed, progress, options)
     if not net:
         settle_columns(source, graph, numeric, asked)
     families = families or Families.over(graph, [*source.columns, *unseen.values()], asked)
@@ -111,6 +109,26 @@ def fit(
     undirected = net.provenance.undirected if net and net.provenance else ()
     record = Provenance(hidden=fitting.unobserved, undirected=undirected, schema=source.schema)
     return fitted_network(fitting, run, record, net)
+
+
+def fixed_nodes(net: Network | None) -> set[Label]:
+    """Those that have no parameters to fit, and so need no column."""
+    return {node.name for node in net.nodes if node.is_fixed} if net else set()
+
+
+def fitting_source(
+    graph: Graph,
+    schema: Schema,
+    data: object,
+    hidden: Mapping[Label, Column],
+    fixed: Collection[Label],
+    progress: Progress | None,
+    options: DataOptions,
+) -> tuple[DataSource, dict[Label, Column]]:
+    """The columns of a graph's variables, and the variables that were named as hidden or plainly are."""
+    shown = [name for name in graph.nodes if name not in hidden]
+    source = DataSource(data, shown, schema=schema, codes=True, optional=shown, progress=progress, **options)
+    return source, {**hidden, **plainly_hidden(source, graph, schema.columns, {*hidden, *fixed})}
 
 
 def fit_dataset(
@@ -238,9 +256,11 @@ def plainly_hidden(
     absent = [name for name in graph.nodes if name not in present and name not in said]
     unused = [name for name in source.roles.unused if name not in said]
     informed = graph.ancestors(*present) if absent and known and not unused else set()
-    for name in absent:
-        if name not in informed:
-            raise DataError(Message(source.roles.no_column(name), _as_hidden(name, bool(known))))
+    if lacking := [name for name in absent if name not in informed]:
+        remedies = [_as_hidden(lacking[0], bool(known))]
+        if known and len(absent) > 1:
+            remedies.append(Remedy(f"fit all {len(absent):,} variables without a column as hidden", "hidden", absent))
+        raise DataError(Message(source.roles.no_column(lacking[0]), *remedies))
     if absent:
         notice(f"No column was given for {listing(absent)}, fitted as hidden")
     if unused:
@@ -318,4 +338,5 @@ def fitted_network(
         shown=fitting.shown_weights() if run.objective and revisable else {},
     )
     title, description = (like.title, like.description) if like else (None, None)
-    return Network([*nodes, *(like.utilities if like else ())], title=title, description=description, provenance=record)
+    net = Network([*nodes, *(like.utilities if like else ())], title=title, description=description, provenance=record)
+    return net.with_scenarios_of(like) if like else net

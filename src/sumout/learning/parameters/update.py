@@ -112,7 +112,7 @@ def update(
     if not approximate:
         admit_approximation(_strayed(net, found))
     plain = (node.anchored(None) if node.iterative else node for node in found.nodes)
-    return Network([*plain, *net.utilities], title=net.title, description=net.description, provenance=found.provenance)
+    return Network([*plain, *net.utilities], **net.notes, provenance=found.provenance)
 
 
 def _anchored(net: Network, record: Provenance, approximate: bool) -> tuple[Node, ...]:

@@ -15,7 +15,7 @@ from sumout.compiled.ahead import expecting
 from sumout.data.dataset import Dataset, PartitionedDataset
 from sumout.data.source import DataOptions, Progress
 from sumout.engine.exact.sweep import sweep_counts, sweep_marginals
-from sumout.errors import Message, Remedy, notice
+from sumout.errors import notice
 from sumout.graph.dag import Graph
 from sumout.labels import Label
 from sumout.learning.parameters.em import FitSettings
@@ -29,6 +29,7 @@ from sumout.learning.structure.scores import ScoreName, arcs_of, attainable, pen
 from sumout.learning.structure.search.families import TITLES
 from sumout.learning.structure.search.insertion import improve
 from sumout.network.network import Network
+from sumout.remedies import OUT_OF_TIME
 
 _MOST_SORTED = 20_000
 
@@ -147,12 +148,7 @@ def learn_dataset(plan: SearchPlan, data: Dataset, progress: Progress | None = N
 
 def _fitted(plan: SearchPlan, data: Dataset, found: Discovery, progress: Progress | None, quiet: bool) -> Network:
     if not found.finished and not quiet:
-        notice(
-            Message(
-                "The search reached its time limit, and there may be a better graph",
-                Remedy("search for longer", "time_limit"),
-            )
-        )
+        notice(OUT_OF_TIME)
     rule = plan.rule._replace(kind=plan.reported, arc_cost=0.0)
     rule = rule if found.scorer else rule.for_missing_values
     method = plan.method.title + ("" if found.finished else ", until its time limit")

@@ -11,7 +11,7 @@ from sumout.arguments import generator
 from sumout.arrays import MISSING, Bools, Floats, Ints
 from sumout.data.dataset import Dataset
 from sumout.data.encode import CodedChunk
-from sumout.distributions.rows import Target
+from sumout.distributions.predictions import Target
 from sumout.learning.folds import held_out_masks
 from sumout.learning.parameters.em import FitSettings
 from sumout.learning.parameters.expectation import log_likelihoods

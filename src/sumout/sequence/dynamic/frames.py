@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sumout.arrays import Floats
-from sumout.distributions.rows import Target, answer_names
+from sumout.distributions.predictions import Target, answer_names
 from sumout.network.nodes.node import Node
 from sumout.network.sampling import case_frame
 from sumout.sequence.dynamic.densities import typed

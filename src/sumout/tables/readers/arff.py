@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from sumout.errors import DataError, listing
+from sumout.tables.form import TableForm
 from sumout.tables.notation import Notation, number_text
 from sumout.tables.readers.source import DecodedText
 from sumout.tables.readers.spooled import Row, SpooledTable
@@ -31,7 +32,7 @@ def read_arff(text: DecodedText) -> Table:
     table.names = column_names([attribute.name for attribute in attributes], text.title)
     table.declared = {at: list(attribute.states) for at, attribute in enumerate(attributes) if attribute.states}
     table.textual = frozenset(at for at, attribute in enumerate(attributes) if attribute.kind not in _NUMERIC)
-    table.header_known = True
+    table.header_known, table.form = True, TableForm("arff", encoding=str(text.encoding))
     return table
 
 

@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from sumout.errors import DataError, Message, Remedy, notice
+from sumout.tables.form import TableForm
 from sumout.tables.notation import restore
 from sumout.tables.readers.case_files import counts_named, implied_options, missing_cells
 from sumout.tables.readers.decimal_marks import may_vary
@@ -48,6 +49,7 @@ class DelimitedTable(Table):
         self._missing = missing_cells(text, self._dialect)
         self._options = options
         self._below: Sequence[Record] = ()
+        self._faulty: set[int] = set()  # the lines that are left out
         if not self._readable_in_place():
             # Many programs write TSV with no quoting at all. One that quotes all text starts with a quote.
             uncertain = self._dialect.separator == "\t" and not options.get("quotes") and text.sample[0] != '"'
@@ -63,6 +65,7 @@ class DelimitedTable(Table):
         names = restore(pa.array(counts_named(text, self._dialect.names), TEXT)).to_pylist()
         self.names = column_names(names, self.title)
         self.notation = self._dialect.notation
+        self.form = TableForm(separator=self._dialect.separator, encoding=str(text.encoding))
         self.marks_vary |= not self.notation.decimal
         report_margin(self._below, "below", self._dialect.separator, self.title)
 
@@ -96,6 +99,11 @@ class DelimitedTable(Table):
             held += len(filled) - n
         if self._counted is None:
             report_empty(left_out, self.title)
+            if self._faulty:
+                notice(
+                    f"Left out {len(self._faulty):,} row(s) of {self.title} with too few or too many cells, the first "
+                    f"in line {min(self._faulty):,}"
+                )
             if held and len(self.names) > 1:
                 notice(f"Left out {held:,} empty row(s) at the end of {self.title}; put ? in a row to keep it")
         self._counted = start
@@ -214,10 +222,14 @@ class DelimitedTable(Table):
             cell, empty = f"(?>{_QUOTED}|{cell})", rf'(?>"\s*+"|{empty})'
         named, padding = f"(?:{cell}{separator}){{{n - 1}}}{cell}", f"(?:{separator}{empty})*+"
         usual = f"(?:{named}(?:{separator}{empty}){{{self._width - n}}}\\n|\\n)++"  # a whole run of them, for speed
-        for found in re.finditer(f"({usual})|({named}){padding}\\n|{empty}{padding}\\n|(.+)", block):
+        other, counted = f"((?:{cell}{separator})*+{cell}(?=\\n)|.+)", 0
+        for found in re.finditer(f"({usual})|({named}){padding}\\n|{empty}{padding}\\n|{other}", block):
             run, row, wrong = found.groups()
             if wrong:
-                line += block.count("\n", 0, found.start())
+                line, counted = line + block.count("\n", counted, found.start()), found.start()
+                if self._options.get("faulty_rows") == "skip":
+                    self._faulty.add(line)
+                    continue
                 amount = "more" if re.compile(named).match(block, found.start()) else "fewer"
                 others = tuple(name for name, mark in SEPARATORS.items() if mark != self._dialect.separator)
                 raise DataError(
@@ -226,6 +238,7 @@ class DelimitedTable(Table):
                         "Mend the row or its quotes",
                         Remedy("part the cells by another mark", "separator", choices=others),
                         Remedy("start the table further down", "skip"),
+                        Remedy("leave out such rows", "faulty_rows", "skip"),
                     )
                 )
             if run:

@@ -77,7 +77,7 @@ class JoinedTable(Table):
     def __init__(self, paths: Sequence[str], parts: Sequence[Table]) -> None:
         first = parts[0]
         self.title = paths[0] if len(paths) == 1 else f"the list of {listing(paths, 3)}"
-        self._parts = parts
+        self._parts, self.form = parts, first.form
         self._starts = [0]
         self._orders = [_order(first, part) for part in parts]
         self._keys = _folder_columns(paths, parts)

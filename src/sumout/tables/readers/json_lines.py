@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from sumout.errors import DataError
+from sumout.tables.form import TableForm
 from sumout.tables.notation import Notation
 from sumout.tables.readers.source import DecodedText
 from sumout.tables.readers.spooled import Row, SpooledTable
@@ -14,7 +15,7 @@ def read_json_lines(text: DecodedText) -> Table:
     positions: dict[str, int] = {}
     table = SpooledTable(text.title, _rows(text, positions), Notation())
     table.names = column_names([key.strip() for key in positions], text.title)
-    table.header_known = True
+    table.header_known, table.form = True, TableForm("json", encoding=str(text.encoding))
     return table
 
 

@@ -125,6 +125,9 @@ def table_bottom(records: Sequence[Record], width: int, names: Sequence[str], op
         begins = (totals and body.adds_up_to(record)) or body.signs_of_note(record) + headed >= 2
         if begins and all(body.signs_of_note(row, apart=False) or _is_summary(row) for row in rest):
             return position
+    if totals and options.get("faulty_rows") == "skip" and len(records) > 2:
+        *others, last = (bool(re.match(TOTAL, record.cells[0])) for record in records[1:])
+        return len(records) - (last and not any(others))
     return len(records)
 
 

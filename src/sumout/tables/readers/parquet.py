@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sumout.errors import DataError
+from sumout.tables.form import TableForm
 from sumout.tables.readers.source import ByteSource
 from sumout.tables.table import Chunk, Table, ordered_columns
 from sumout.threads import thread_count
@@ -20,7 +21,7 @@ class ParquetTable(Table):
     """The row groups that `chunks` reads, if not all."""
 
     def __init__(self, source: ByteSource) -> None:
-        self.title = source.title
+        self.title, self.form = source.title, TableForm("parquet")
         self._source = source
         with self._opened() as file:
             stored, self._length = file.schema_arrow, int(file.metadata.num_rows)

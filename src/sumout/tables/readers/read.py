@@ -1,7 +1,7 @@
 """Opening whatever a user offers as a table."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -13,8 +13,10 @@ from sumout.errors import DataError, Message, Remedy, listing
 from sumout.files import PathLike
 from sumout.memory import require
 from sumout.tables.frames import SPELLINGS, Spelling, Spellings, is_frame_of, wrap
+from sumout.tables.readers.first_rows import FIRST_ROWS, FirstRows, OpeningText
 from sumout.tables.readers.folder import JoinedTable, files_of, paths_in
 from sumout.tables.readers.margins import is_number
+from sumout.tables.readers.mended import MendedTable
 from sumout.tables.readers.source import ByteSource, DecodedText
 from sumout.tables.readers.typed import StatedTable, TypedTable
 from sumout.tables.table import DATE_ORDERS, TEXT, Distinct, Table, TableOptions, in_microseconds
@@ -25,11 +27,18 @@ if TYPE_CHECKING:
 _ARFF = re.compile(r"(\s*+%.*+)*+\s*+@relation\b", re.IGNORECASE)
 _JSON = re.compile(r'\s*+(\[\s*+)?\{\s*+("[^"\n]*+"\s*+:|\})')
 _FLAG = (True, False)
-_CHOICES = {"decimal": (".", ","), "dates": DATE_ORDERS, "header": _FLAG, "quotes": _FLAG, "keep_empty": _FLAG}
+_CHOICES = {
+    "decimal": (".", ","),
+    "dates": DATE_ORDERS,
+    "header": _FLAG,
+    "quotes": _FLAG,
+    "keep_empty": _FLAG,
+    "faulty_rows": ("error", "skip"),
+}
 _CHUNK_ROWS = 1 << 16
 _MOST_SPELLINGS = 1000
 _READ_IN_PLACE = ("parquet", "workbook", "xls")
-_FOR_ANY_TABLE = ("missing", "dates", "keep_empty")
+_FOR_ANY_TABLE = ("missing", "dates", "keep_empty", "rename", "recode", "faulty_rows")
 
 
 def open_table(source: object, **options: Unpack[TableOptions]) -> Table:
@@ -52,12 +61,12 @@ def open_table(source: object, **options: Unpack[TableOptions]) -> Table:
         >>> sumout.open_table("days.csv").names
         ['Rain', 'Wet']
     """
-    _check(options)
+    check_table_options(options)
     scheduler = options.pop("scheduler", None)
     if not (paths := paths_in(source)):
         table = _open_frame(source, scheduler)
         _allow(options, table.title, "not a file")
-        return StatedTable(table, options) if any(value is not None for value in options.values()) else table
+        return as_stated(table, options) if any(value is not None for value in options.values()) else table
     files = [file for path in paths for file in files_of(path)]
     if scheduler is not None:
         from sumout.tables.readers.partitioned import ClusterFiles
@@ -67,7 +76,26 @@ def open_table(source: object, **options: Unpack[TableOptions]) -> Table:
         parts = [_open_file(file, options) for file in files]
         table = parts[0] if files == paths[:1] else JoinedTable(paths, parts)
     table.paths = paths
-    return StatedTable(table, options)
+    return as_stated(table, options)
+
+
+def as_stated(table: Table, options: TableOptions) -> Table:
+    """The table under the options that mean the same for every kind."""
+    is_mended = options.get("rename") or options.get("recode")
+    return StatedTable(MendedTable(table, options) if is_mended else table, options)
+
+
+def open_first_rows(path: str, options: TableOptions) -> FirstRows:
+    """The first rows of one file, as they are written."""
+    texts: list[OpeningText] = []
+
+    def opening(source: ByteSource, encoding: str | None) -> OpeningText:
+        texts.append(OpeningText(source, encoding))
+        return texts[0]
+
+    rows = FirstRows(_open_file(path, options, opening, 2 * FIRST_ROWS))
+    rows.is_whole &= all(text.is_whole for text in texts)
+    return rows
 
 
 def read_table(path: PathLike | Sequence[PathLike], **options: Unpack[TableOptions]) -> "pd.DataFrame":
@@ -113,7 +141,12 @@ def _open_frame(source: object, scheduler: object) -> Table:
     return source if isinstance(source, Table) else wrap(source)
 
 
-def _open_file(path: str, options: TableOptions) -> Table:
+def _open_file(
+    path: str,
+    options: TableOptions,
+    decoded: Callable[[ByteSource, str | None], DecodedText] = DecodedText,
+    sheet_rows: int | None = None,
+) -> Table:
     """Each reader is imported only when it is needed, since their libraries are slow to load."""
     source = ByteSource(path)
     kind = source.kind()
@@ -131,8 +164,8 @@ def _open_file(path: str, options: TableOptions) -> Table:
         from sumout.tables.readers.workbook import read_workbook
 
         _allow(options, source.title, "a workbook", "text", "sheet", "header", "skip", "decimal")
-        return read_workbook(source, options)
-    text = DecodedText(source, options.get("encoding"))
+        return read_workbook(source, options, sheet_rows)
+    text = decoded(source, options.get("encoding"))
     if _ARFF.match(text.sample):
         from sumout.tables.readers.arff import read_arff
 
@@ -149,7 +182,7 @@ def _open_file(path: str, options: TableOptions) -> Table:
     return DelimitedTable(text, options)
 
 
-def _check(options: TableOptions) -> None:
+def check_table_options(options: TableOptions) -> None:
     if strange := options.keys() - TableOptions.__annotations__:
         raise DataError(f"{listing(strange)} is no option for tables; they are {listing(TableOptions.__annotations__)}")
     for name, choices in _CHOICES.items():

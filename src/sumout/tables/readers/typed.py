@@ -6,7 +6,6 @@
 
 import copy
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -20,10 +19,12 @@ from sumout.cluster.pieces import Pieces
 from sumout.errors import DataError, Message, Remedy, listing, prefixed
 from sumout.labels import Labels
 from sumout.remedies import NO_HEADER, as_missing, as_text
+from sumout.tables.form import decimal_mark
 from sumout.tables.markers import is_marker
 from sumout.tables.notation import MISSING_MARKS, Notation, is_missing_text
 from sumout.tables.readers.decimal_marks import column_notations
 from sumout.tables.readers.margins import TOTAL, is_number
+from sumout.tables.readers.mended import require_own_names
 from sumout.tables.table import TEXT, Cells, Chunk, Distinct, Frame, Table, TableOptions, View, distinct
 
 _FEW = 20
@@ -42,10 +43,7 @@ class TypedTable(View):
         self.notation = None
         self._divided = table.partitioned  # then a piece must never judge types by its own rows
         self._types = dict.fromkeys(self.textual, TEXT)
-        if repeated := [name for name, count in Counter(self.names).items() if count > 1]:
-            raise DataError(
-                Message(f"More than one column of {self.title} is named {listing(repeated)}. Rename them", NO_HEADER)
-            )
+        require_own_names(self.names, self.title)
         if numbers := [name for name in self.names if is_number(str(name))]:
             self._question_header(f"holds numbers ({listing(numbers, 4)})")
 
@@ -211,15 +209,21 @@ class StatedTable(View):
         wanted = [str(name).strip() for name in listed(options.get("text"))]
         lists = {name: [*table.stated.get(name, ()), *new] for name, new in (("missing", markers), ("text", wanted))}
         self.stated = {name: value for name, value in {**lists, "dates": self.date_order}.items() if value}
+        if options.get("missing") is not None or "missing" in table.stated:  # an empty list makes NA a state
+            self.stated = {**self.stated, "missing": lists["missing"]}
         self._marker = "|".join(map(_pattern, markers))
         if wanted:
             names = Labels(dict.fromkeys(table.names), "column", table.title)
             kept = {names.match(name, DataError) for name in wanted}
             self.textual |= {position for position, name in enumerate(table.names) if name in kept}
         if self._marker:
+            self.has_changed_cells = True
             self.declared = {at: [s for s in states if not self._is_marker(s)] for at, states in self.declared.items()}
         if self.marks_vary and self.notation and not self.notation.stated:
             self.notations, self.marks_vary = column_notations(self, self.notation), False
+        if self.notation:
+            mark = decimal_mark([*self.notations.values()] or [self.notation], self.form.separator)
+            self.form = self.form._replace(decimal=mark)
 
     def typed(self) -> Table:
         return TypedTable(self) if self.notation else self
@@ -244,7 +248,8 @@ class StatedTable(View):
             raise DataError(
                 Message(
                     f"{self.place(last[0], 0)}: {last[1]!r} looks like a row of totals, but the rows above do not add "
-                    "up to it. If it is one, remove it",
+                    "up to it",
+                    Remedy("leave it out", "faulty_rows", "skip"),
                     as_text(self.names[0])._replace(purpose="keep it as a case"),
                 )
             )

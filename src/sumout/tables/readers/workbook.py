@@ -18,6 +18,7 @@ import python_calamine as calamine
 from sumout.errors import DataError, Message, Remedy, SumoutError, TooLarge, listing, notice
 from sumout.labels import Labels
 from sumout.memory import require
+from sumout.tables.form import TableForm
 from sumout.tables.notation import MISSING_MARKS, Notation, number_text
 from sumout.tables.readers.dialect import Dialect, layout, report_empty
 from sumout.tables.readers.margins import SAMPLE_ROWS, Record, report_margin, table_bottom
@@ -71,28 +72,32 @@ class _SheetTable(SpooledTable):
         report_empty(left_out, self.title)
 
 
-def read_workbook(source: ByteSource, options: TableOptions) -> Table:
+def read_workbook(source: ByteSource, options: TableOptions, most: int | None = None) -> Table:
+    """All the rows, or the first `most`."""
     with open(source.path(), "rb") as file:
         try:
-            sheet = _sheet(file, source, options.get("sheet"))
+            sheet, sheets = _sheet(file, source, options.get("sheet"))
         except SumoutError:
             raise
         except calamine.PasswordError:
             raise DataError(f"{source.title} has a password; save it as .xlsx without one") from None
         except (*_DAMAGE, calamine.CalamineError) as error:
             raise DataError(f"{source.title} is not a whole workbook ({error}); save it as .xlsx") from None
-    decimal, numeric = options.get("decimal") or ".", set[int]()
+    decimal, held = options.get("decimal") or ".", set[tuple[int, type]]()
     sample = itertools.islice(_records(sheet, options.get("skip") or 0, decimal, set()), SAMPLE_ROWS)
     dialect = layout(list(sample), ",", source.title, options)
-    records = _above_notes(_records(sheet, dialect.first_line, decimal, numeric), dialect, source.title, options)
-    table = _SheetTable(source.title, records, dialect, bool(options.get("keep_empty")))
+    records = _above_notes(_records(sheet, dialect.first_line, decimal, held), dialect, source.title, options)
+    table = _SheetTable(source.title, itertools.islice(records, most), dialect, bool(options.get("keep_empty")))
+    numeric = [column for column, kind in held if kind is float]
+    typed = frozenset(column for column, kind in held if issubclass(kind, float | datetime.date))
+    table.form = TableForm("workbook", sheet=sheet.name, sheets=sheets, typed=typed)
     if not dialect.notation.stated:  # only a column that is all text has a notation to find out
         table.notations, table.marks_vary = dict.fromkeys(numeric, Notation()), True
     return table
 
 
-def _sheet(file: Any, source: ByteSource, wanted: str | int | None) -> Any:
-    """The sheet with the table. One of an .xlsx is measured before calamine takes memory for it."""
+def _sheet(file: Any, source: ByteSource, wanted: str | int | None) -> tuple[Any, tuple[str, ...]]:
+    """The table's sheet, and the names of all. One of an .xlsx is measured before calamine takes memory for it."""
     archive = ZipFile(file) if is_zipfile(file) else None
     if archive:
         _check_size(archive, source)
@@ -110,11 +115,11 @@ def _sheet(file: Any, source: ByteSource, wanted: str | int | None) -> Any:
     name, extent = _chosen(visible, measure, source.title, wanted)
     _check_cells(extent, source.title)
     try:
-        return book.get_sheet_by_name(name, load_merged_cells=True)
+        return book.get_sheet_by_name(name, load_merged_cells=True), tuple(visible)
     except calamine.MergedCellsNotSupported:
         if archive and _MERGED_ODS.search(archive.read("content.xml")):
             raise DataError(f"{source.title} has cells merged downwards; save it as .xlsx, which keeps them") from None
-        return book.get_sheet_by_name(name, load_merged_cells=False)
+        return book.get_sheet_by_name(name, load_merged_cells=False), tuple(visible)
 
 
 def _above_notes(records: Iterator[Record], dialect: Dialect, title: str, options: TableOptions) -> Iterator[Record]:
@@ -211,10 +216,10 @@ def _check_cells(extent: _Extent, title: str) -> None:
     require(_CELL_BYTES * height * width, f"Reading {title}", "Save the sheet as CSV to stream it.")
 
 
-def _records(sheet: Any, skip: int, decimal: str, numeric: set[int]) -> Iterator[Record]:
+def _records(sheet: Any, skip: int, decimal: str, types: set[tuple[int, type]]) -> Iterator[Record]:
     """The filled rows, without the empty columns on the left. Cells merged downwards all hold the value.
 
-    The positions of the columns that hold numbers as such, and not as text, are added to `numeric`.
+    The column and the type of each value are added to `types`.
     """
     if sheet.start is None:
         return
@@ -233,7 +238,7 @@ def _records(sheet: Any, skip: int, decimal: str, numeric: set[int]) -> Iterator
         if number >= skip and any(cells):
             for column, (text, _) in held.items():
                 cells[column] = text
-            numeric.update(column for column, value in enumerate(values) if type(value) is float)
+            types.update(enumerate(map(type, values)))
             yield Record(cells, number, number + 1)
 
 

@@ -1,5 +1,6 @@
 """Writing a table a batch at a time, as CSV, Parquet or .xlsx. A cluster writes a folder of such files."""
 
+import codecs
 import gzip
 import itertools
 import operator
@@ -17,9 +18,11 @@ import pyarrow.compute as pc
 from sumout.cluster.pieces import Meter
 from sumout.errors import DataError, listing
 from sumout.files import PathLike, check_destination, folder_beside, replacing
+from sumout.tables.form import TableForm
 from sumout.tables.frames import as_batch
 from sumout.tables.notation import protect
-from sumout.tables.table import TEXT, Frame, Table
+from sumout.tables.readers.dialect import SEPARATORS
+from sumout.tables.table import TEXT, Frame, Table, texts_of
 
 _PART = re.compile(r"part-\d{6}\.[a-z.]+")
 _SHEET = re.compile(r"xl/(work|chart)sheets/[^/]+")
@@ -68,12 +71,16 @@ def _alike(batches: Iterator[Any]) -> Iterator[Any]:
 
 
 def write_answers(
-    table: Table, batches: Callable[[Table], Iterable[Any]], destination: PathLike | IO[bytes], progress: Meter | None
+    table: Table,
+    batches: Callable[[Table], Iterable[Any]],
+    destination: PathLike | IO[bytes],
+    progress: Meter | None,
+    form: TableForm | None = None,
 ) -> None:
     """Write the batches made from each piece of a table. On a cluster, that makes a folder with a file for each."""
     check_destination(destination, *table.paths)
     if not table.partitioned:
-        write_batches(batches(table), destination)
+        write_batches(batches(table), destination, form)
         return
     if not isinstance(destination, str | os.PathLike):
         raise DataError("The workers of a cluster cannot print their rows; name a .parquet or .csv to write")
@@ -85,7 +92,7 @@ def write_answers(
             if not folder.is_dir():
                 raise DataError(f"A worker cannot see {folder.parents[1]}; write to a folder that all of them share")
             name = f"part-{number:06}{ending if ending.removesuffix('.gz') else '.csv' + ending}"
-            write_batches(batches(piece), folder / name)
+            write_batches(batches(piece), folder / name, form)
             return {name: len(piece) > 0}
 
         files = pieces.map_with(written, range(len(pieces))).joined(operator.or_).only(progress)
@@ -122,10 +129,13 @@ def _check_replaceable(path: PathLike, target: Path) -> None:
         raise DataError(f"{os.fspath(path)} is there already, and is not the output of an earlier run; name another")
 
 
-def write_batches(batches: Iterable[Any], destination: PathLike | IO[bytes]) -> None:
-    """Write one or more Arrow record batches to a path, in the format of its extension, or as CSV to a stream."""
+def write_batches(batches: Iterable[Any], destination: PathLike | IO[bytes], form: TableForm | None = None) -> None:
+    """Write one or more Arrow record batches to a path, in the format of its extension, or as CSV to a stream.
+
+    A `form` says how text is written, or what a sheet is named.
+    """
     if not isinstance(destination, str | os.PathLike):
-        _write_text(batches, destination, ",")
+        _write_text(batches, destination, form or TableForm())
         return
     ending = _ending(destination)
     if os.path.isdir(destination):
@@ -133,7 +143,9 @@ def write_batches(batches: Iterable[Any], destination: PathLike | IO[bytes]) -> 
     if ending == ".xlsx":
         _check_one_sheet(destination)
     with replacing(destination) as temporary, temporary.open("wb") as file:
-        _write_file(batches, file, ending)
+        _write_file(
+            batches, file, ending, form or TableForm(separator=_SEPARATORS.get(ending.removesuffix(".gz"), ","))
+        )
 
 
 def _check_one_sheet(path: PathLike) -> None:
@@ -145,18 +157,18 @@ def _check_one_sheet(path: PathLike) -> None:
             raise DataError(f"{os.fspath(path)} has {sheets} sheets, which would be lost; write to another file")
 
 
-def _write_file(batches: Iterable[Any], file: IO[bytes], ending: str) -> None:
+def _write_file(batches: Iterable[Any], file: IO[bytes], ending: str, form: TableForm) -> None:
     if ending in _PARQUET:
         _write_parquet(batches, file)
     elif ending == ".xlsx":
         from sumout.tables.writers.workbook import write_workbook
 
-        write_workbook(batches, file)
+        write_workbook(batches, file, form)
     elif ending.endswith(".gz"):
         with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-            _write_text(batches, packed, _SEPARATORS[ending.removesuffix(".gz")])
+            _write_text(batches, packed, form)
     else:
-        _write_text(batches, file, _SEPARATORS[ending])
+        _write_text(batches, file, form)
 
 
 def _ending(destination: PathLike) -> str:
@@ -181,34 +193,37 @@ def _write_parquet(batches: Iterable[Any], file: IO[bytes]) -> None:
             writer.write_batch(batch)
 
 
-def _write_text(batches: Iterable[Any], file: Any, separator: str) -> None:
+def _write_text(batches: Iterable[Any], file: Any, form: TableForm) -> None:
+    form = form._replace(separator=",") if form.separator == SEPARATORS["none"] else form
+    encoder = None if form.encoding in ("ascii", "utf-8") else codecs.getincrementalencoder(form.encoding)()
+
+    def write(lines: Any) -> None:
+        together = pc.binary_join(pa.LargeListArray.from_arrays([0, len(lines)], lines), _text("\n"))[0]
+        for part in [encoder.encode(together.as_py() + "\n")] if encoder else [together.as_buffer(), b"\n"]:
+            file.write(part)
+
     for number, batch in enumerate(batches):
         if not number:
-            names = _fields(pa.array(batch.schema.names, TEXT), separator).to_pylist()
-            file.write(f"{separator.join(names)}\n".encode())
+            names = _fields(pa.array(batch.schema.names, TEXT), form).to_pylist()
+            write(pa.array([form.separator.join(names)], TEXT))
         if len(batch):
-            fields = [_fields(column, separator) for column in batch.columns]
-            lines = pc.binary_join_element_wise(*fields, _text(separator), null_handling="replace")
-            together = pa.LargeListArray.from_arrays([0, len(lines)], lines)
-            file.write(pc.binary_join(together, _text("\n"))[0].as_buffer())
-            file.write(b"\n")
+            fields = [_fields(column, form) for column in batch.columns]
+            write(pc.binary_join_element_wise(*fields, _text(form.separator), null_handling="replace"))
     file.flush()
 
 
-def _fields(column: Any, separator: str) -> Any:
+def _fields(column: Any, form: TableForm) -> Any:
     """The text of each cell, quoted only where it has to be, which Arrow's own writer cannot do."""
     if pa.types.is_dictionary(column.type):
-        return _fields(column.dictionary, separator).take(column.indices)
+        return _fields(column.dictionary, form).take(column.indices)
     if pa.types.is_boolean(column.type):
         return pc.if_else(column, _text("True"), _text("False"))
-    try:
-        texts = column.cast(TEXT)
-    except pa.ArrowException:
-        texts = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], TEXT)
-    if pa.types.is_floating(column.type) or pa.types.is_integer(column.type):
+    texts = texts_of(column)
+    if pa.types.is_integer(column.type) or (pa.types.is_floating(column.type) and form.decimal == "."):
         return texts
-    texts = protect(texts)
-    awkward = pc.match_substring_regex(texts, f'[{separator};\t"\r\n]')  # a spreadsheet may split at ; or a tab
+    texts = pc.replace_substring(texts, ".", form.decimal) if pa.types.is_floating(column.type) else protect(texts)
+    marks = f'[\\x{{{ord(form.separator):x}}};\t"\r\n]'  # a spreadsheet may split at ; or a tab
+    awkward = pc.match_substring_regex(texts, marks)
     if not awkward.true_count:
         return texts
     quoted = pc.binary_join_element_wise(_text('"'), pc.replace_substring(texts, '"', '""'), _text('"'), _text(""))

@@ -53,4 +53,4 @@ def updated_classifier(net: Network, chunks: Iterable[Dataset], schema: Schema, 
     if net.is_discrete and not approximate:
         admit_approximation([AdditiveForm(net).target] if strayed else [])
     nodes = (node.with_notes(**net[node.name].notes) for node in found.nodes)
-    return Network([*nodes, *net.utilities], title=net.title, description=net.description, provenance=found.provenance)
+    return Network([*nodes, *net.utilities], **net.notes, provenance=found.provenance)

@@ -1,0 +1,147 @@
+"""What `learn`, or a model, makes of each column of some rows. One column's fault hides nothing of the others."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sumout.arguments import listed
+from sumout.arrays import Bools
+from sumout.data.calendar import with_calendar
+from sumout.data.encode import Encoder
+from sumout.data.inputs import chunk_rows
+from sumout.data.matching import match_columns, variables_meant
+from sumout.data.schema import DATED, IGNORED, WEIGHTS, Column, Schema, Unknown
+from sumout.data.source import DataSource
+from sumout.data.summary import is_missing_word
+from sumout.errors import Message, Remedy, SumoutError, listing, notice
+from sumout.labels import Label
+from sumout.learning.parameters.fit import fitting_source, fixed_nodes, hidden_columns
+from sumout.remedies import as_missing
+from sumout.tables.table import Table
+
+EXAMINED_COLUMNS = 200
+
+_UNCOUNTED = "it has too many different values, unless they are codes that predict another column"
+
+
+class ColumnReading(NamedTuple):
+    """As in `ColumnPreview`. `is_missing` has an entry for each row, if the column could be encoded."""
+
+    kind: str | None = None
+    states: tuple[Label, ...] = ()
+    variable: Label | None = None
+    left_out: str | None = None
+    is_missing: Bools | None = None
+
+
+class OpenQuestions(dict[str, Message]):
+    """Errors by their problems, so that each is asked once."""
+
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        """An error ends the block, and is kept."""
+        try:
+            yield
+        except SumoutError as error:
+            self.setdefault(error.problem, Message(str(error)))
+
+
+class _ColumnByColumn(DataSource):
+    _needs_columns = False
+
+    def __init__(self, table: Table, questions: OpenQuestions, **options: Any) -> None:
+        self._questions = questions
+        super().__init__(table, codes=True, **options)
+
+    def _inferred_columns(self, kept: Collection[int]) -> tuple[Column, ...]:
+        positions, table, columns = self._positions, self.table.typed(), list[Column]()
+        examined = dict(list(positions.items())[:EXAMINED_COLUMNS])
+        with self._questions.asking():  # only all the columns together show that a first row is no header
+            next(table.chunks(list(examined.values()), 1), None)
+        for name, at in examined.items():
+            self.table, self._positions = table, {name: at}
+            with self._questions.asking():
+                columns += super()._inferred_columns({at} & {*kept})
+        self.table, self._positions = table, positions
+        return tuple(columns)
+
+
+def as_learned(
+    table: Table, targets: Sequence[Label], options: dict[str, Any], questions: OpenQuestions
+) -> dict[int, ColumnReading]:
+    """By position, as `learn` would read the columns."""
+    source = _ColumnByColumn(table, questions, keep=targets, **options)
+    roles, found = source.roles, {}
+    for column in source.columns:
+        at = roles.headers.index(column.name)
+        said = roles.kinds.get(at)
+        if column.name in source.uncounted and column.name not in targets:
+            found[at] = ColumnReading(left_out=_UNCOUNTED)
+            continue
+        kind = said if isinstance(said, str) else column.kind
+        found[at] = ColumnReading(
+            kind, column.states or (), is_missing=_gaps(source.table, at, column, "error", questions)
+        )
+        if words := [state for state in column.states or () if is_missing_word(state)]:
+            keeping = Remedy(f"keep {listing(words)} as a state", "missing", [])
+            notice(Message(f"Column {column.name!r} has the state {listing(words)}", as_missing(*words), keeping))
+    for name, why in roles.left_out.items():
+        found[roles.headers.index(name)] = ColumnReading("date") if why == DATED else ColumnReading(left_out=why)
+    _check_weights(source, questions)
+    return found
+
+
+def as_matched(
+    table: Table,
+    model: Any,
+    targets: Sequence[Label],
+    hidden: Sequence[Label] | None,
+    options: dict[str, Any],
+    questions: OpenQuestions,
+) -> dict[int, ColumnReading]:
+    """By position, as a model would read the columns: for `given_rows`, or if `hidden` is a list for `fit`."""
+    schema: Schema = model.schema
+    dated, ignored = with_calendar(table, schema), listed(options.get("ignore"))
+    unused = dict(schema.left_out) | dict.fromkeys(listed(options.get("weights")), WEIGHTS)
+    with questions.asking():
+        if hidden is None:
+            match_columns(dated, schema.names, ignored, schema.left_out, schema.titles)
+        else:
+            unseen = hidden_columns(model.graph, schema.columns, hidden)
+            source, _ = fitting_source(model.graph, schema, table, unseen, fixed_nodes(model), None, options)
+            _check_weights(source, questions)
+    aside = {*ignored, *listed(options.get("weights"))}
+    found = {
+        at: ColumnReading(left_out=unused.get(name, IGNORED)) for at, name in enumerate(dated.names) if name in aside
+    }
+    headers = {at: name for at, name in enumerate(dated.names) if at not in found}
+    withheld = {schema.names.match(name) for name in targets}
+    for (at, name), meant in zip(
+        headers.items(), variables_meant(headers.values(), schema.names, schema.titles), strict=True
+    ):
+        if len(meant) != 1 or (column := schema.columns[meant[0]]).name in (hidden or ()):
+            why = unused.get(name, "it matches no variable")
+            found[at] = ColumnReading("date") if why == DATED else ColumnReading(left_out=why)
+            continue
+        found[at] = ColumnReading(column.kind, column.states or (), column.name)
+        if column.name not in withheld and at < EXAMINED_COLUMNS:
+            gaps = _gaps(dated, at, column, options.get("unknown", "error"), questions)
+            found[at] = found[at]._replace(is_missing=gaps)
+    return found
+
+
+def _gaps(table: Table, position: int, column: Column, unknown: Unknown, questions: OpenQuestions) -> Bools | None:
+    with questions.asking():
+        encoder = Encoder(table, {position: column}, unknown)
+        parts = [c.codes[0] < 0 if column.states else np.isnan(c.numbers[0]) for c in encoder.chunks(chunk_rows(1))]
+        encoder.report()
+        return np.concatenate([np.zeros(0, bool), *parts])
+    return None
+
+
+def _check_weights(source: DataSource, questions: OpenQuestions) -> None:
+    with questions.asking():
+        for start, stop, cells in source.table.chunks(source.roles.weights_at, chunk_rows(1)):
+            source.roles.weights(source.table, start, stop, cells)
