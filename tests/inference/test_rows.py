@@ -177,7 +177,7 @@ def test_leftover_columns_are_listed_unless_ignored():
     with warnings.catch_warnings(action="error"):
         table = pd.DataFrame({"Cough": ["yes"], "Smokng": ["no"], "Smoking": ["?!"]})
         assert NET.given_rows(table, ignore=["Smokng", "smoking"]).log_evidence == pytest.approx([np.log(0.4)])
-    with pytest.raises(DataError, match="ignore=.*'Smok'"):
+    with pytest.raises(DataError, match="ignore: 'Smok'"):
         NET.given_rows(table, ignore="Smok")
 
 
