@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy import integrate, stats
 
+import sumout
 from sumout import Between, Continuous, Decision, Discrete, EvidenceError, Formula, Linear, Logistic, Network, Utility
 
 GO = ["no", "yes"]
@@ -125,3 +126,16 @@ def test_intervals_ranges_and_rules_on_numbers():
     assert blind.replace(Formula("X", "Normal(0, 1)", within=(0, math.inf))).expected_utility() == pytest.approx(
         half, abs=0.005
     )
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("loss", ["LogNormal(0, 0.5)", "Weibull(shape=0.7, scale=30)", "Exponential(0.009)"])
+def test_a_tail_that_makes_the_certainty_equivalent_infinite_is_refused(loss, sign):
+    net = Network([Formula("Loss", loss), Utility("Wealth", weights={"Loss": -sign})])
+    with pytest.raises(sumout.Unreliable, match="outweigh all other outcomes"):
+        net.decide(risk_tolerance=100 * sign)
+
+
+def test_a_light_tail_has_its_certainty_equivalent():
+    plan = Network([Formula("Loss", "Exponential(0.1)"), Utility("Wealth", formula="-Loss")]).decide(risk_tolerance=30)
+    assert plan.certainty_equivalent == pytest.approx(30 * math.log(1 - 1 / 3), abs=4 * plan.stderr)

@@ -17,7 +17,7 @@ import numpy as np
 from sumout.arrays import Floats
 from sumout.distributions.mixture import ContinuousDistribution
 from sumout.engine.model import Factor
-from sumout.errors import EvidenceError, ImpossibleEvidence, Message, Remedy, TooLarge, listing
+from sumout.errors import EvidenceError, ImpossibleEvidence, Message, Remedy, TooLarge, Unreliable, listing
 from sumout.formula.evaluation import evaluate
 from sumout.formula.linear import linear_form
 from sumout.formula.lowering import looked_up_by
@@ -38,6 +38,7 @@ from sumout.network.nodes.formula import undefined_formula
 from sumout.network.nodes.node import Node, Values
 
 _MOST_QUERIES = 1 << 12
+_FARTHEST = 600  # risk tolerances from the mean, beyond which the exponential utility leaves the range of floats
 
 
 class Computed(Node):
@@ -296,6 +297,7 @@ class _Integration:
     ) -> tuple[float, float | None]:
         if post.method.is_exact:  # all discrete variables are given, so it is normal
             return found.mean - found.variance / (2 * tolerance), None
+        _require_light_tail(found, tolerance)
         exponent = call("/", call("-", Constant(found.mean), Reference(name)), Constant(tolerance))
         tilt = Computed(f"exp(-{name} / risk tolerance)", call("exp", exponent))
         mean: Any = Network([*post.network.nodes, tilt]).given(post.evidence, method=post.method).marginal(tilt.name)
@@ -343,6 +345,19 @@ class _Cases(NamedTuple):
         for index in itertools.product(*map(range, self.shape)):
             states = {node.name: node.finding(at) for node, at in zip(self.axes, index, strict=True)}
             yield index, net.given(self.findings | states, method=self.method)
+
+
+def _require_light_tail(utility: ContinuousDistribution, tolerance: float) -> None:
+    """Outcomes beyond the range of floats must not outweigh the rest, as those of a lognormal loss do."""
+    edge, share = utility.mean - _FARTHEST * tolerance, 0.0
+    with suppress(Unreliable):  # no case gets that far
+        share = utility.cdf(edge) if tolerance > 0 else utility.sf(edge)
+    if share > math.exp(-_FARTHEST):
+        what = "losses" if tolerance > 0 else "gains"
+        raise Unreliable(
+            f"With a risk tolerance of {tolerance:g}, rare {what} beyond {edge:.6g} outweigh all other outcomes, so a "
+            "certainty equivalent is infinite or too large to find. Put a bound on them, with min or max in a formula"
+        )
 
 
 def _within(finding: Any, low: float, high: float) -> object:
