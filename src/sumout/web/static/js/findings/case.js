@@ -1,12 +1,50 @@
 // The findings as the server takes them, and in words.
 
-import { state } from "../base/store.js";
+import { figure } from "../base/format.js";
+import { nameShown, state } from "../base/store.js";
+import { rangeText } from "./ranges.js";
+import { kindOf } from "./values.js";
 
-/** The findings as the fields of a request. */
-export function asCase(findings = state.findings) {
+const MOST_NAMED = 4; // states in the words for one finding
+
+/** The findings as the fields `evidence` and `do`. */
+export function asScenario(findings = state.findings) {
   const those = (set) =>
     Object.fromEntries([...findings].filter(([, f]) => f.set === set).map(([name, f]) => [name, f.value]));
-  return { evidence: those(false), do: those(true), assume_causal: state.assumeCausal, ...state.deciding };
+  return { evidence: those(false), do: those(true) };
 }
 
-export const findingText = (name, { value, set }) => (set ? `do(${name} = ${value})` : `${name} = ${value}`);
+export function findingsOf(scenario) {
+  const those = (values, set) => Object.entries(values).map(([name, value]) => [name, { value, set }]);
+  return new Map([...those(scenario.evidence, false), ...those(scenario.do, true)]);
+}
+
+/** The findings as the fields of a question. */
+export const asCase = (findings) => ({ ...asScenario(findings), assume_causal: state.assumeCausal, ...state.deciding });
+
+export function findingText(name, { value, set }) {
+  const [node, shown] = [state.nodes.get(name), nameShown(name)];
+  switch (kindOf(value)) {
+    case "range":
+      return `${shown}${value.between.includes(null) ? "" : ":"} ${rangeText(node, value)}`;
+    case "likelihood":
+      return `${shown}: ${likelihoodText(node, value)}`;
+    case "set": {
+      const others = node?.states.filter((label) => !value.includes(label)) ?? [];
+      const shorter = others.length > 0 && others.length < value.length;
+      return shorter ? `${shown} ≠ ${few(others).join(", ")}` : `${shown} = ${few(value).join(" or ")}`;
+    }
+    default:
+      return set ? `do(${shown} = ${value})` : `${shown} = ${value}`;
+  }
+}
+
+export const findingsText = (findings) => [...findings].map((finding) => findingText(...finding)).join("; ");
+
+function likelihoodText(node, weights) {
+  const labels = (node?.states ?? Object.keys(weights)).toSorted((a, b) => weights[b] - weights[a]);
+  return few(labels.map((label) => `${label} ×${figure(weights[label])}`)).join(", ");
+}
+
+const few = (texts) =>
+  texts.length > MOST_NAMED ? [...texts.slice(0, MOST_NAMED - 1), `${texts.length - MOST_NAMED + 1} more`] : texts;

@@ -1,0 +1,40 @@
+// A chip for each finding, and one that says when the beliefs are estimates.
+
+import { h, icon, refill } from "../base/dom.js";
+import { counted } from "../base/format.js";
+import { nameShown, on, state } from "../base/store.js";
+import { chip } from "../base/widgets.js";
+import { reveal } from "../stage/camera.js";
+import { findingText } from "./case.js";
+import { isEstimate } from "./estimates.js";
+import { clearFinding, useSamples } from "./findings.js";
+import { isPartial } from "./values.js";
+
+const CROWD = 6; // findings, beyond which the chips are smaller
+
+export const chips = h(".chips");
+
+function findingChip([name, finding]) {
+  return chip(
+    finding.set ? ".set" : isPartial(finding.value) ? ".partial" : "",
+    [icon(finding.set ? "pin" : "eye"), h("span", {}, findingText(name, finding))],
+    () => reveal(name),
+    `Clear ${nameShown(name)}`,
+    () => clearFinding(name),
+  );
+}
+
+function estimateChip() {
+  if (state.samples) {
+    const words = `Estimated from ${counted(state.samples, "sample")}`;
+    return chip(".plain", words, undefined, "Answer exactly", () => useSamples(null));
+  }
+  const title = "These have no closed form. Choose a node to see the standard error of its answer";
+  return isEstimate(state.beliefs) && h("span.chip.plain.note", { title }, "≈ marks an estimate");
+}
+
+on("beliefs", () => {
+  const none = h("span.muted", {}, "No findings yet. Click a bar to enter one.");
+  refill(chips, estimateChip(), state.findings.size ? [...state.findings].map(findingChip) : none);
+  chips.classList.toggle("crowded", state.findings.size > CROWD);
+});

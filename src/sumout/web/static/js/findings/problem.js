@@ -1,0 +1,66 @@
+// The banner that says why findings were refused, and offers the ways out.
+
+import { byId, h, icon, refill } from "../base/dom.js";
+import { on, state, update } from "../base/store.js";
+import { conflicts } from "../stage/cards.js";
+import { findingText, findingsText } from "./case.js";
+import { restart, setFindings, trustModel, useSamples, without } from "./findings.js";
+
+const SAMPLES = 50_000;
+const HEADINGS = {
+  TooLarge: "Too large for an exact answer",
+  NotIdentifiable: "The data cannot answer this",
+  Unreliable: "No reliable estimate",
+};
+
+const button = (text, onclick) => h("button", { onclick }, h("span.clip", {}, text));
+
+const sentence = (text) => text.replace(/(?<![.?!])$/, ".");
+
+/** Each of these gives the heading, the words and the ways out. */
+function impossible({ error, attempted }) {
+  const names = conflicts().filter((name) => attempted.has(name));
+  const text = (name) => findingText(name, attempted.get(name));
+  const isNew = (name) => state.findings.size > 0 && state.findings.get(name) !== attempted.get(name);
+  const verdict = names.length > 1 ? "cannot hold together" : "cannot hold";
+  const words = names.length
+    ? `${new Intl.ListFormat("en").format(names.map(text))} ${verdict} in this model.`
+    : sentence(error.message);
+  const others = [...attempted].filter(([name]) => isNew(name) && !names.includes(name));
+  const instead = state.findings.size && names.some(isNew) ? " instead" : "";
+  const drop = (name) => button(`Drop ${text(name)}${instead}`, () => setFindings(without(attempted, name)));
+  const droppable = names.filter((name) => others.length || !isNew(name));
+  const also = others.length ? ` Also not entered: ${findingsText(others)}.` : "";
+  return ["Impossible findings", `${words}${also} The bars show the last possible state.`, droppable.map(drop)];
+}
+
+function cancelled({ attempted }) {
+  const words = attempted.size ? `These findings are not entered: ${findingsText(attempted)}.` : "No beliefs are shown.";
+  return ["Cancelled", words, [button("Ask again", () => restart(attempted)), sampling(attempted)]];
+}
+
+const sampling = (findings) => !state.samples && button("Estimate by sampling", () => useSamples(SAMPLES, findings));
+
+function unanswered({ error, attempted }) {
+  const offers = (option) => error.remedies?.some((remedy) => remedy.option === option);
+  const trusting = error.kind === "NotIdentifiable" ? "Trust the model as fitted" : "Trust the arcs as drawn";
+  const ways = [
+    offers("assume_causal") && button(trusting, () => trustModel(attempted)),
+    (offers("method") || error.kind === "TooLarge") && sampling(attempted),
+  ].filter(Boolean);
+  const plain = offers("assume_causal") ? "The direction of an arc is unknown" : "No answer";
+  const again = button("Try again", () => (state.prior ? setFindings : restart)(attempted));
+  return [HEADINGS[error.kind] ?? plain, sentence(error.message), ways.length ? ways : again];
+}
+
+function contents(problem) {
+  const explain = { ImpossibleEvidence: impossible, Cancelled: cancelled }[problem.error.kind] ?? unanswered;
+  const [heading, words, ways] = explain(problem);
+  const dismiss = h("button.quiet", { onclick: () => update("beliefs", { problem: null }) }, "Dismiss");
+  return [h("strong.row.fault", {}, icon("warning"), heading), h("p", {}, words), h(".row", {}, ways, dismiss)];
+}
+
+on("model beliefs", () => {
+  refill(byId("problem"), state.problem && contents(state.problem));
+  byId("problem").hidden = !state.problem;
+});
