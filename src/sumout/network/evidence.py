@@ -76,7 +76,7 @@ class Between(Compared):
             raise EvidenceError(f"The ends of an interval are numbers, or None for no limit, not {low!r} and {high!r}")
         first, last = (None if end is None else float(end) for end in ends)
         if first is not None and last is not None and first > last:
-            raise EvidenceError(f"Between takes the lower end first, and {low!r} is above {high!r}")
+            raise EvidenceError(f"An interval has its lower end first, and {low!r} is above {high!r}")
         self._set(low=first, high=last)
 
     def _identity(self) -> tuple[float, float]:
@@ -174,7 +174,7 @@ class Findings:
             return tuple(map(node.finding, np.flatnonzero(weights).tolist()))
         positions = [node.labels.index(state) for state in value.weights]
         if sorted(positions) != list(range(len(weights))):
-            raise EvidenceError(f"A Likelihood on {node.name!r} needs one weight for each of {listing(node.states)}")
+            raise EvidenceError(f"Soft evidence on {node.name!r} needs one weight for each of {listing(node.states)}")
         weights[positions] = list(value.weights.values())
         return Likelihood(dict(zip(node.states, weights.tolist(), strict=True)))
 
@@ -200,7 +200,9 @@ def _states_within(node: Node, low: float, high: float) -> list[Label]:
     if (numbers := state_numbers(node.labels)) is not None:
         return [state for state, number in zip(node.states, numbers, strict=True) if low <= number <= high]
     if not isinstance(node.labels, Bins):
-        raise EvidenceError(f"The states of {node.name!r} are no numbers, so give a set of them in place of Between")
+        raise EvidenceError(
+            f"The states of {node.name!r} are no numbers, so give a set of them in place of an interval"
+        )
     edges = node.labels.edges
     if any(edges[0] < end < edges[-1] and end not in edges for end in (low, high)):
         raise EvidenceError(f"{node.name!r} has bins, so an interval must end at its cuts: {listing(edges[1:-1])}")

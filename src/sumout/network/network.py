@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, cast
 import numpy as np
 
 from sumout.engine.model import CompiledNetwork
-from sumout.errors import EvidenceError, ModelError
+from sumout.errors import EvidenceError, Message, ModelError, Remedy
 from sumout.graph.dag import Graph
 from sumout.labels import Label, Labels
 from sumout.network.base import BaseNetwork
@@ -23,6 +23,7 @@ from sumout.network.nodes.continuous import Continuous, Linear
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node, as_note
 from sumout.network.scenario import Scenario, checked_scenarios
+from sumout.remedies import ASSUME_CAUSAL, refitting
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -282,11 +283,11 @@ class Network(BaseNetwork):
         # Equivalent graphs give the same result if they agree on the parents of each variable that is set.
         for a, b in self.provenance.undirected if self.provenance and not assume_causal else ():
             if a in findings.labelled or b in findings.labelled:
-                raise EvidenceError(
+                problem = (
                     f"The data cannot tell whether {a!r} causes {b!r} or the reverse, and this intervention depends on "
-                    "it. Learn again with that arc required, or say assume_causal=True (--assume-causal) to trust it "
-                    "as drawn"
+                    "it. Learning again with that arc required would settle it"
                 )
+                raise EvidenceError(Message(problem, ASSUME_CAUSAL))
         constants = [constant_node(self.nodes[v], x) for v, x in (findings.states | findings.numbers).items()]
         after = self.replace(*constants, *self._remembering(findings.labelled))
         if not (after.provenance and self.hidden):
@@ -471,15 +472,14 @@ class Network(BaseNetwork):
             [[1.0, 2.0], [2.0, 5.0]]
         """
         for name in (node.name for node in self.nodes if node.is_discrete):
-            raise ModelError(
-                f"{name!r} is discrete, so this network is a mixture and no single Gaussian. "
-                "net.given(states).joint(names) gives the Gaussian for some states, or else the mixture"
-            )
+            purpose = "have the mixture, or the Gaussian for some states"
+            joint = Remedy(purpose, "joint", python="call net.given(states).joint(names)")
+            problem = f"{name!r} is discrete, so this network is a mixture and no single Gaussian"
+            raise ModelError(Message(problem, joint))
         for name in (node.name for node in self.nodes if node.scale):
-            raise ModelError(
-                f"{name!r} is on a log scale, so this network is no Gaussian. net.given().joint(names) gives its "
-                'distribution. For a Gaussian, learn or fit it with numeric="continuous"'
-            )
+            joint = Remedy("have its distribution", "joint", python="call net.given().joint(names)")
+            problem = f"{name!r} is on a log scale, so this network is no Gaussian"
+            raise ModelError(Message(problem, joint, refitting("have a Gaussian", numeric="continuous")))
         return cast("Gaussian", self.given().joint(*self.variables))
 
     def __getitem__(self, name: Label) -> Node:

@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
 from sumout.arguments import is_finite
-from sumout.errors import EvidenceError, Message, ModelError
+from sumout.errors import EvidenceError, ModelError, prefixed
 from sumout.immutable import Compared
 from sumout.labels import Label
 from sumout.network.base import BaseNetwork
@@ -95,7 +95,7 @@ def checked_scenarios(net: BaseNetwork, scenarios: Mapping[str, Scenario] | None
         try:
             checked[name] = scenario.checked(net)
         except EvidenceError as error:
-            raise ModelError(Message(f"In the scenario {name!r}: {error.problem}", *error.remedies)) from None
+            raise ModelError(prefixed(f"In the scenario {name!r}: ", error)) from None
     return checked
 
 

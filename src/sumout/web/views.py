@@ -6,6 +6,7 @@ from sumout import Node
 from sumout.web import boxes
 from sumout.web.documents import Document
 from sumout.web.editing.drafts import DRAFTS
+from sumout.web.scenarios import ScenarioView, scenario_views
 from sumout.web.slices.revision import Slices
 from sumout.web.slices.view import DynamicView, sliced_fields
 
@@ -47,6 +48,7 @@ class ModelView(ModelSummary):
     undirected: list[tuple[str, str]] = Field(description="The learned arcs whose direction the data could not tell.")
     nodes: list[NodeView]
     dynamic: DynamicView | None = Field(default=None, description="Of a dynamic network, whose `nodes` are its slices.")
+    scenarios: list[ScenarioView]
 
 
 def summary_of(document: Document) -> ModelSummary:
@@ -72,6 +74,7 @@ def view_of(document: Document) -> ModelView:
         learned=net.provenance is not None,
         undirected=[(str(a), str(b)) for a, b in net.provenance.undirected] if net.provenance else [],
         nodes=[_node_view(node, history.current.places[node.name]) for node in net.all_nodes],
+        scenarios=scenario_views(net),
     )
     if isinstance(history.current, Slices):
         return view.model_copy(update=sliced_fields(history.current, view.nodes))

@@ -45,7 +45,9 @@ function stateView(node, at, { tabIndex, onTrack }) {
     const { value } = state.findings.get(name) ?? {};
     const line = (what, answer) => {
       const error = errorOf(answer, name, label);
-      return read(answer) !== undefined && `${what}: ${figure(read(answer), 6)}${error ? ` ± ${figure(error, 2)}` : ""}`;
+      return (
+        read(answer) !== undefined && `${what}: ${figure(read(answer), 6)}${error ? ` ± ${figure(error, 2)}` : ""}`
+      );
     };
     const lines = [
       `${nameShown(name)} = ${label}`,
@@ -97,10 +99,16 @@ export function foldedView(node, options) {
     const finding = weighed(node);
     const places = [...new Set([...singledOut(finding), ...node.states.keys()])].slice(0, room).sort((a, b) => a - b);
     for (const at of places) (rows[at] ??= stateView(node, at, options)).paint(finding);
-    if (String(places) !== String(shown)) fill(element, places.map((at) => rows[at].element), more);
+    if (String(places) !== String(shown))
+      fill(
+        element,
+        places.map((at) => rows[at].element),
+        more,
+      );
     shown = places;
     const marginal = state.beliefs?.marginals[node.name];
-    const unseen = marginal && node.states.reduce((sum, label, at) => sum + (shown.includes(at) ? 0 : marginal[label]), 0);
+    const unseen =
+      marginal && node.states.reduce((sum, label, at) => sum + (shown.includes(at) ? 0 : marginal[label]), 0);
     fill(rest, unseen > 0 && unseen < 1 && percent(unseen));
   }
   return { element, paint };

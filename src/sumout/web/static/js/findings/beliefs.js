@@ -20,7 +20,7 @@ export function beliefsView(node, { most, tabIndex = 0, onTrack } = {}) {
   const [onCard, count] = [most !== undefined, node.states.length];
   const list = onCard ? (count > most ? foldedView : barsView) : count > MOST_UNSEARCHED ? searchedView : barsView;
   const { element, paint } = joined(
-    node.discrete ? list(node, { most, tabIndex, onTrack }) : densityView(node.name),
+    node.discrete ? list(node, { most, tabIndex, onTrack }) : densityView(node),
     isMeasured(node) && valueBox(node, tabIndex),
     !onCard && footView(node),
   );
@@ -38,7 +38,11 @@ export function markFinding(element, name) {
 function footView(node) {
   const error = h("p.hint");
   const text = node.discrete ? "Uncertain finding…" : "Range…";
-  const more = h("button.link", { onclick: () => editFinding(node), title: "A finding that is not one value (S)" }, text);
+  const more = h(
+    "button.link",
+    { onclick: () => editFinding(node), title: "A finding that is not one value (S)" },
+    text,
+  );
   function paint() {
     fill(error, errorText(state.beliefs, node));
   }

@@ -19,6 +19,16 @@ export function findingsOf(scenario) {
   return new Map([...those(scenario.evidence, false), ...those(scenario.do, true)]);
 }
 
+/** Whatever the order of the findings, or of the states in one. */
+export function sameFindings(a, b) {
+  const key = ({ value, set }) => {
+    const kind = kindOf(value);
+    const sorted = kind === "set" ? value.toSorted() : kind === "likelihood" ? Object.entries(value).sort() : value;
+    return JSON.stringify([set, sorted]);
+  };
+  return a.size === b.size && [...a].every(([name, finding]) => b.has(name) && key(finding) === key(b.get(name)));
+}
+
 /** The findings as the fields of a question. */
 export const asCase = (findings) => ({ ...asScenario(findings), assume_causal: state.assumeCausal, ...state.deciding });
 

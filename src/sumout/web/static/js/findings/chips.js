@@ -1,4 +1,4 @@
-// A chip for each finding, and one that says when the beliefs are estimates.
+// A chip for each finding, and those that say when the beliefs are estimates or rest on trust.
 
 import { h, icon, refill } from "../base/dom.js";
 import { counted } from "../base/format.js";
@@ -7,7 +7,7 @@ import { chip } from "../base/widgets.js";
 import { reveal } from "../stage/camera.js";
 import { findingText } from "./case.js";
 import { isEstimate } from "./estimates.js";
-import { clearFinding, useSamples } from "./findings.js";
+import { clearFinding, trustModel, useSamples } from "./findings.js";
 import { isPartial } from "./values.js";
 
 const CROWD = 6; // findings, beyond which the chips are smaller
@@ -33,8 +33,12 @@ function estimateChip() {
   return isEstimate(state.beliefs) && h("span.chip.plain.note", { title }, "≈ marks an estimate");
 }
 
+const trustChip = () =>
+  state.assumeCausal &&
+  chip(".plain", "Trusting the model as drawn", undefined, "Stop trusting it", () => trustModel(state.findings, false));
+
 on("beliefs", () => {
   const none = h("span.muted", {}, "No findings yet. Click a bar to enter one.");
-  refill(chips, estimateChip(), state.findings.size ? [...state.findings].map(findingChip) : none);
+  refill(chips, estimateChip(), trustChip(), state.findings.size ? [...state.findings].map(findingChip) : none);
   chips.classList.toggle("crowded", state.findings.size > CROWD);
 });

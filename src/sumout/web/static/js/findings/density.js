@@ -3,6 +3,7 @@
 import { fill, h, svg } from "../base/dom.js";
 import { figureAt } from "../base/format.js";
 import { state } from "../base/store.js";
+import { errorText } from "./estimates.js";
 
 function shapeOf(answer, name) {
   const moments = answer?.marginals[name];
@@ -13,9 +14,10 @@ function shapeOf(answer, name) {
 
 export const momentsText = ({ mean, sd }) => (sd ? `${figureAt(mean, sd)} ± ${figureAt(sd, sd)}` : figureAt(mean, 0));
 
-export function densityView(name) {
+export function densityView(node) {
+  const { name } = node;
   const [now, was] = ["now", "was"].map((role) => svg("path", { class: role }));
-  const moments = h(".moments.number.clip", { title: "Mean ± standard deviation" });
+  const moments = h(".moments.number.clip");
   const ends = h(".ends.number");
   const plot = svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" }, now, was);
 
@@ -27,6 +29,9 @@ export function densityView(name) {
     const x = (value) => (high > low ? (100 * (value - low)) / (high - low) : 50).toFixed(2);
     [now, was].forEach((path, i) => path.setAttribute("d", shapes[i] ? outline(shapes[i], x, peak) : ""));
     fill(moments, shapes[0] ? momentsText(shapes[0]) : "–");
+    const rough = errorText(state.beliefs, node);
+    moments.classList.toggle("rough", Boolean(rough));
+    moments.title = `Mean ± standard deviation\n${rough}`.trim();
     fill(ends, high > low && [low, high].map((end) => h("span", {}, figureAt(end, high - low))));
   }
 

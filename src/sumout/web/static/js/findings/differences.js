@@ -13,7 +13,8 @@ const MOST_STATES = 8; // of one variable, until the rest are asked for
 /** The greatest movement between any two answers, which is none where they differ only by the noise of sampling. */
 function difference(node, answers) {
   let greatest = 0;
-  for (const a of answers) for (const b of answers) if (a !== b) greatest = Math.max(greatest, movement(node, a, b).size);
+  for (const a of answers)
+    for (const b of answers) if (a !== b) greatest = Math.max(greatest, movement(node, a, b).size);
   return greatest;
 }
 

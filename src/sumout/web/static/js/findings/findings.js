@@ -39,7 +39,7 @@ async function ask(step) {
   steps.push(step);
   waiting(true);
   await prior?.arrived;
-  for (let size = steps.length; steps.length && !signal.aborted; ) {
+  for (let size = steps.length; steps.length && !signal.aborted;) {
     const taken = steps.slice(0, size);
     const findings = after(taken);
     try {
@@ -69,6 +69,7 @@ function accept(findings, beliefs) {
   before = null;
   update("beliefs", { findings, beliefs, problem: null, ...(findings.size === 0 && { prior: beliefs }) });
   sessionStorage.setItem(`findings ${state.model.id}`, JSON.stringify([...findings]));
+  sessionStorage.setItem(`trusted ${state.model.id}`, state.assumeCausal);
   speak(`Beliefs given ${counted(findings.size, "finding")}`);
 }
 
@@ -139,8 +140,8 @@ export async function editFinding(node) {
 }
 
 /** Take the model's word where the data could not tell what an intervention does, and ask again. */
-export function trustModel(findings = wanted()) {
-  state.assumeCausal = true;
+export function trustModel(findings = wanted(), trusted = true) {
+  state.assumeCausal = trusted;
   return setFindings(findings);
 }
 
@@ -156,7 +157,11 @@ export function useSamples(samples, findings = wanted()) {
 /** What to carry over an edit. If the last edit made them all impossible, its undo should bring them back. */
 export const currentFindings = () => (!wanted().size && state.problem?.attempted) || wanted();
 
-export const storedFindings = (id) => new Map(JSON.parse(sessionStorage.getItem(`findings ${id}`)) ?? []);
+/** The findings that this tab had entered. If they were answered on trust, they are so again. */
+export function storedFindings(id) {
+  state.assumeCausal = sessionStorage.getItem(`trusted ${id}`) === "true";
+  return new Map(JSON.parse(sessionStorage.getItem(`findings ${id}`)) ?? []);
+}
 
 /** Forget the answers that are on their way, and all that was believed. */
 export function forget() {

@@ -52,7 +52,8 @@ function rangePart(node, value) {
   const boxes = texts.map((text) =>
     cuts ? select(cuts, { value: text }) : h("input", { value: text, placeholder: "No limit" }),
   );
-  const end = ({ value: text }, at) => (text === texts[at] ? given[at] : !text.trim() ? null : cuts ? +text : numberIn(text));
+  const end = ({ value: text }, at) =>
+    text === texts[at] ? given[at] : !text.trim() ? null : cuts ? +text : numberIn(text);
   const advice = node.cuts ? "The value lies between these ends of its bins." : "The value lies between these ends.";
   return {
     element: [h("p.muted", {}, advice), h(".ends-of-range", {}, field("From", boxes[0]), field("To", boxes[1]))],

@@ -35,7 +35,9 @@ function impossible({ error, attempted }) {
 }
 
 function cancelled({ attempted }) {
-  const words = attempted.size ? `These findings are not entered: ${findingsText(attempted)}.` : "No beliefs are shown.";
+  const words = attempted.size
+    ? `These findings are not entered: ${findingsText(attempted)}.`
+    : "No beliefs are shown.";
   return ["Cancelled", words, [button("Ask again", () => restart(attempted)), sampling(attempted)]];
 }
 
@@ -44,9 +46,11 @@ const sampling = (findings) => !state.samples && button("Estimate by sampling", 
 function unanswered({ error, attempted }) {
   const offers = (option) => error.remedies?.some((remedy) => remedy.option === option);
   const trusting = error.kind === "NotIdentifiable" ? "Trust the model as fitted" : "Trust the arcs as drawn";
+  const sampled = offers("method") && state.samples && button("Answer exactly", () => useSamples(null, attempted));
   const ways = [
+    sampled,
     offers("assume_causal") && button(trusting, () => trustModel(attempted)),
-    (offers("method") || error.kind === "TooLarge") && sampling(attempted),
+    error.kind === "TooLarge" && sampling(attempted),
   ].filter(Boolean);
   const plain = offers("assume_causal") ? "The direction of an arc is unknown" : "No answer";
   const again = button("Try again", () => (state.prior ? setFindings : restart)(attempted));

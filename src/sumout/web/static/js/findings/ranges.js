@@ -2,6 +2,7 @@
 // the difference counts where a number has a probability of its own, as 0 has for max(0, X).
 
 import { NUMBER_ADVICE, parseNumber } from "../base/format.js";
+import { splitsBin } from "./values.js";
 
 const ADVICE = `${NUMBER_ADVICE}; or a range such as > 38 or 36 to 38`;
 const ONE_SIDED = /^(<=?|>=?|[≤≥])(.*)$/;
@@ -26,7 +27,7 @@ export function numberIn(text, advice = NUMBER_ADVICE) {
 export function rangeOf(node, low, high) {
   if (low === null && high === null) throw new Error("Give at least one end of the range");
   if (low !== null && high !== null && low >= high) throw new Error("Give the lower end of the range first");
-  if (node.cuts && [low, high].some((end) => end !== null && !node.cuts.includes(end))) {
+  if (node.cuts && splitsBin(node, [low, high])) {
     throw new Error(`This node has bins, so a range must end where they meet: at ${node.cuts.join(", ")}`);
   }
   return { between: [low, high] };

@@ -58,7 +58,9 @@ function row({ name, ...stated }) {
       h("strong", {}, name),
       h("span.hint.clip", {}, words),
     ),
-    !isEntered && state.findings.size > 0 && iconButton("download", `Update ${name} with the present findings`, replace),
+    !isEntered &&
+      state.findings.size > 0 &&
+      iconButton("download", `Update ${name} with the present findings`, replace),
     iconButton("pencil", `Rename ${name}`, rename),
     iconButton("close", `Delete ${name}`, () => edit({ op: "remove_scenario", scenario: name })),
   );
@@ -76,7 +78,9 @@ export function scenariosView() {
     refill(
       element,
       h("h3", {}, "Scenarios"),
-      scenarios.length ? h("ul.scenarios", {}, scenarios.map(row)) : hint("Findings kept with the model, under a name."),
+      scenarios.length
+        ? h("ul.scenarios", {}, scenarios.map(row))
+        : hint("Findings kept with the model, under a name."),
       h(".row.wrap", {}, saving, h("button", { onclick: compare }, "Compare…")),
     );
   }

@@ -17,6 +17,10 @@ export const takesPartial = (node, model) => node.role === "chance" && !model.dy
 /** The ends of the bin at a position. */
 export const binOf = ({ cuts }, at) => [cuts[at - 1] ?? -Infinity, cuts[at] ?? Infinity];
 
+/** Only the server knows how far the outer bins reach. */
+export const splitsBin = ({ cuts }, ends) =>
+  ends.some((end) => end !== null && end > cuts[0] && end < cuts.at(-1) && !cuts.includes(end));
+
 /** For each state, its likelihood as a share of the greatest. A state that is ruled out has 0. */
 export function weightsOf(node, value) {
   const kind = kindOf(value);
@@ -62,7 +66,7 @@ export function fits(node, value) {
   if (node.role === "utility" || (node.role === "decision" && kind !== "state")) return false;
   if (kind === "number") return isMeasured(node);
   if (kind === "range") {
-    if (node.cuts) return value.between.every((end) => end === null || node.cuts.includes(end));
+    if (node.cuts) return !splitsBin(node, value.between);
     return node.states.every((label) => !Number.isNaN(Number(label)));
   }
   const labels = statesIn(value);
