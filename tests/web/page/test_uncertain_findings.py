@@ -10,8 +10,8 @@ from sumout import Between, Formula, Likelihood, Network
 
 
 def type_value(page, name, text):
-    card(page, name).get_by_role("textbox").fill(text)
-    press(page, "Enter")
+    card(page, name).get_by_role("textbox").fill("")
+    page.keyboard.type(text + "\n")
 
 
 def test_each_kind_is_entered_shown_and_kept_over_a_reload(page, opened, clinic):

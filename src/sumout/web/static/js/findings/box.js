@@ -15,7 +15,7 @@ export function valueBox(node, tabIndex) {
     title: ranged ? "Such as 38.5, > 38 or 36 to 38" : undefined,
     "aria-label": `Value of ${titleOf(node)}`,
     onchange,
-    onkeydown: (event) => event.key === "Escape" && show(),
+    onkeydown,
   });
   let known = ""; // the text that was last shown or sent
 
@@ -36,6 +36,10 @@ export function valueBox(node, tabIndex) {
       element.ariaInvalid = "true";
       toast(error.message, true);
     }
+  }
+
+  function onkeydown(event) {
+    if (event.key === "Escape") show();
   }
 
   function show() {
