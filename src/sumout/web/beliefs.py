@@ -65,10 +65,10 @@ def beliefs(history: History, query: Query) -> LaneTask[Beliefs]:
 
 def beliefs_of(post: Posterior, revision: int, query: Query) -> Beliefs:
     found = post.marginals(*query.variables or ())
-    errors = {str(name): _fields(each.stderr) for name, each in found.items() if each.stderr is not None}
+    errors = {str(name): fields_of(each.stderr) for name, each in found.items() if each.stderr is not None}
     return Beliefs(
         revision=revision,
-        marginals={str(name): _fields(marginal) for name, marginal in found.items()},
+        marginals={str(name): fields_of(marginal) for name, marginal in found.items()},
         log_evidence=_log_evidence(post),
         densities=_densities(post, found) if query.densities and not query.samples else {},
         stderr=errors or None,
@@ -82,7 +82,7 @@ def _log_evidence(post: Posterior) -> float | None:
         return None
 
 
-def _fields(found: Any) -> dict[str, float]:
+def fields_of(found: Any) -> dict[str, float]:
     """Of a marginal, or of its standard error, which for a continuous variable is that of the mean."""
     if isinstance(found, Mapping):
         return {str(state): p for state, p in found.items()}

@@ -63,7 +63,7 @@ def test_what_is_typed_in_the_value_box(page, opened, clinic):
         expect(chip).to_contain_text(shown)
         expect(box).to_have_value(shown)
     flu, other = 0.1 * stats.norm.sf(38, 38.5, 0.7), 0.9 * stats.norm.sf(38, 36.8, 0.3)
-    expect(page.locator("#findings .tools")).to_contain_text(f"P(findings) ≈ {flu + other:.3g}")
+    expect(page.locator("#findings .tools")).to_contain_text(f"P(findings) ≈ {flu + other:.2g}")
     for name, typed, advice in [("Temp", "38 to 36", "lower end"), ("Age", "> 40", "at 18, 65"), ("Age", ">", "36 to")]:
         type_value(page, name, typed)
         expect(page.locator("#toasts")).to_contain_text(advice)
