@@ -76,7 +76,7 @@ def test_gates_and_logistic_nodes_are_shown(serve):
     api = serve(net, in_memory=True)
     assert api.ask("query")["marginals"]["Any"]["no"] == pytest.approx(0.9**70)
     assert api.get("/api/models/main/grid", params={"node": "Any"}).json()["rows"][-1] == ["at least", ""]
-    assert api.get("/api/models/main/grid", params={"node": "Alarm"}).json()["values"] == [[-1], [2]]
+    assert api.get("/api/models/main/grid", params={"node": "Alarm"}).json()["values"] == [[-1], [0], [2]]
     assert api.ask("sensitivity", target="Any", state="yes")["rows"][0]["state"] == "yes"
     assert all("<table" in net[name]._repr_mimebundle_()["text/html"] for name in ("Any", "Alarm"))
     assert "Alarm" in sumout.draw(net, around="Alarm").svg

@@ -40,6 +40,10 @@ class Family(ABC):
     is_count: ClassVar[bool] = False
     """The values are whole numbers, and the density is a probability."""
 
+    def signature(self, name: str) -> str:
+        """A draw as it is written, with the names of the parameters in their places."""
+        return f"{name}({', '.join(key + '=' * self.by_keyword for key in self.parameters)})"
+
     @abstractmethod
     def is_valid(self, *parameters: Numbers) -> Any: ...
 

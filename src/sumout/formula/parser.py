@@ -43,6 +43,25 @@ _CALLABLE = Labels([*FAMILIES, *FUNCTIONS], "function", "formulas")
 _SPECIAL = re.compile(r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|(`(?:``|[^`])+`)|(\s)|[#`\0\ud800-\udfff]""")
 
 
+class FormulaError(ModelError):
+    """A formula has a fault at one place in its text.
+
+    Attributes:
+        position: The number of characters before the fault.
+
+    Example:
+        >>> try:
+        ...     sumout.Formula("Area", "3 * Sqr(Side)")
+        ... except sumout.FormulaError as error:
+        ...     print(error.position)
+        4
+    """
+
+    def __init__(self, message: str, position: int = 0) -> None:
+        super().__init__(message)
+        self.position = position
+
+
 class _Parsed(NamedTuple):
     expression: Expression
     terms: int = 1
@@ -51,13 +70,20 @@ class _Parsed(NamedTuple):
 
 
 def parse(text: str, what: str = "The formula") -> Expression:
-    """The tree of a formula, or a `ModelError` that starts with `what` and gives the position of the fault."""
+    """The tree of a formula, or a `FormulaError` that starts with `what` and gives the position of the fault."""
     return _FormulaParser(text, what).parse()
+
+
+def located(text: str) -> tuple[Expression, dict[int, tuple[int, int]]]:
+    """The tree, and by the `id` of each name and constant in it, where that starts and ends in the text."""
+    parser = _FormulaParser(text, "The formula")
+    return parser.parse(), parser.spans
 
 
 class _FormulaParser:
     def __init__(self, text: str, what: str) -> None:
         self._text, self._what = text, what
+        self.spans: dict[int, tuple[int, int]] = {}
         if len(text) > MOST_CHARACTERS:
             self._fail(
                 MOST_CHARACTERS, f"it is longer than {MOST_CHARACTERS:,} characters; split it into several nodes"
@@ -98,19 +124,18 @@ class _FormulaParser:
 
         match node:
             case ast.Constant(value=str() as text):
-                return _Parsed(Constant(text))
+                return self._leaf(node, Constant(text))
             case ast.Constant(value=int() | float() as number):
                 if not is_finite(number):
                     self._fail(node, "this number is too large")
-                return _Parsed(
-                    Constant(number if isinstance(number, bool) else float(number)), value=np.float64(number)
-                )
+                constant = Constant(number if isinstance(number, bool) else float(number))
+                return self._leaf(node, constant)._replace(value=np.float64(number))
             case ast.Name():
-                return _Parsed(Reference(self._name(node)))
+                return self._leaf(node, Reference(self._name(node)))
             case ast.Subscript(ast.Name() as variable, ast.BinOp(ast.Name("t"), ast.Sub(), ast.Constant(int() as lag))):
-                return _Parsed(Reference(f"{self._name(variable)}[t-{lag}]"))  # as `Previous` spells it
+                return self._leaf(node, Reference(f"{self._name(variable)}[t-{lag}]"))  # as `Previous` spells it
             case ast.Call(ast.Name("Previous"), [ast.Name() as variable], []):
-                return _Parsed(Reference(f"{self._name(variable)}[t-1]"))
+                return self._leaf(node, Reference(f"{self._name(variable)}[t-1]"))
             case ast.Call(ast.Name("Previous")):
                 self._fail(node, "a variable at an earlier step is written like Previous(Level) or Level[t-2]")
             case ast.UnaryOp(op=ast.UAdd()):
@@ -134,6 +159,13 @@ class _FormulaParser:
             case ast.Attribute() | ast.Call(func=ast.Attribute()):
                 self._fail(node, "a formula has no attributes; a name with a dot in it goes in `backticks`")
         self._fail(node, "a formula holds only numbers, texts, variables, operators, conditionals and functions")
+
+    def _leaf(self, node: ast.expr, leaf: Expression) -> _Parsed:
+        self.spans[id(leaf)] = self._span(node)
+        return _Parsed(leaf)
+
+    def _span(self, node: ast.expr) -> tuple[int, int]:
+        return self._characters[node.col_offset], self._characters[node.end_col_offset or 0]
 
     def _comparison(self, node: ast.Compare, depth: int) -> _Parsed:
         """A chain of comparisons, or a test of membership, is written out. That repeats an operand."""
@@ -203,7 +235,7 @@ class _FormulaParser:
 
     def _name(self, node: ast.Name) -> str:
         """As it was typed, since Python normalises some letters."""
-        typed = self._text[self._characters[node.col_offset] : self._characters[node.end_col_offset or 0]]
+        typed = self._text[slice(*self._span(node))]
         if "`" in typed and not re.fullmatch("`(``|[^`])+`", typed):
             self._fail(node, "backticks go around a whole name")
         return typed[1:-1].replace("``", "`") if "`" in typed else typed
@@ -211,4 +243,5 @@ class _FormulaParser:
     def _fail(self, at: ast.expr | int, reason: str) -> NoReturn:
         position = at if isinstance(at, int) else self._characters[at.col_offset]
         near = self._text[position : position + 24]
-        raise ModelError(f"{self._what}, at position {position + 1}{f' ({near!r})' * bool(near)}: {reason}") from None
+        place = f"at position {position + 1}{f' ({near!r})' * bool(near)}"
+        raise FormulaError(f"{self._what}, {place}: {reason}", position) from None

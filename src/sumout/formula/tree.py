@@ -1,7 +1,7 @@
 """The expression tree of a formula: a small immutable value, which `str` writes in the language again."""
 
 import keyword
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -87,6 +87,11 @@ def substituted(expression: Expression, replacements: Mapping[Label, Expression]
     if isinstance(expression, Call):
         return call(expression.function, *(substituted(each, replacements) for each in expression.arguments))
     return replacements.get(expression.name, expression) if isinstance(expression, Reference) else expression
+
+
+def with_references(expression: Expression, names: Sequence[Label]) -> Expression:
+    """The expression with these names in place of its `references`."""
+    return substituted(expression, dict(zip(references(expression), map(Reference, names), strict=True)))
 
 
 def _bracketed(expression: Expression, least: int) -> str:

@@ -15,6 +15,7 @@ def test_a_grid_does_not_overwrite_another_windows_numbers(page, opened, home):
     opened(FLU)
     press(page, "/", *"flu", "Enter", "t")
     page.get_by_role("dialog").get_by_label("no").fill("0.901")
+    page.get_by_role("dialog").get_by_label("yes").fill("0.099")
     edit = home.replace("/?", f"/api/models/{page.url.split('#')[1]}/edit?")
     page.request.post(edit, data={"op": "set_table", "node": "Flu", "values": [[0.5, 0.5]]})
     page.evaluate("dispatchEvent(new Event('focus'))")

@@ -62,6 +62,29 @@ class Binned(Categorical):
         return self._table.cpt()
 
     @property
+    def row_labels(self) -> tuple[tuple[Label, ...], ...] | None:
+        """The names of the bins or the states of each parent. They are known once the node is in a network."""
+        return self._table.parent_states
+
+    @staticmethod
+    def bin_names(cuts: Sequence[float], bounds: Sequence[float] | None = None) -> list[str]:
+        """Name bins after their ranges.
+
+        Args:
+            cuts: The points between the bins.
+            bounds: The least and the greatest number, if the outer bins end.
+
+        Returns:
+            A name for each bin.
+
+        Example:
+            >>> sumout.Binned.bin_names([0, 30])
+            ['< 0', '0 to 30', '>= 30']
+        """
+        low, high = bounds or (-math.inf, math.inf)
+        return bin_names([low, *cuts, high])
+
+    @property
     def n_parameters(self) -> int:
         return self._table.n_parameters
 
@@ -144,7 +167,7 @@ class Binned(Categorical):
 
 
 def names_of_bins(cuts: Sequence[float]) -> list[str]:
-    return bin_names([-math.inf, *cuts, math.inf])
+    return Binned.bin_names(cuts)
 
 
 def _bins_of(name: Label, cuts: Sequence[float]) -> Node:

@@ -17,7 +17,7 @@ from sumout.formula.linear import linear_form
 from sumout.formula.lowering import Lowered, Operand, looked_up, lower
 from sumout.formula.noise import noise_apart
 from sumout.formula.parser import parse
-from sumout.formula.tree import Constant, Expression, Reference, call, draws, references, substituted
+from sumout.formula.tree import Constant, Expression, call, draws, references, with_references
 from sumout.labels import Label, Labels
 from sumout.network.nodes.node import Ability, LinearGaussian, Node, NodeFactor, Notes, Values
 from sumout.network.nodes.tabular import labelled_rows
@@ -96,6 +96,11 @@ class Formula(Node):
             self._analyse(())
 
     @property
+    def declared_states(self) -> tuple[Label, ...] | None:
+        """The states that it was given, unless they are just those that the formula gives."""
+        return None if self._declared is None else self._declared.values
+
+    @property
     def n_parameters(self) -> int:
         """A formula has none that could be fitted."""
         return 0
@@ -116,8 +121,7 @@ class Formula(Node):
         return bound
 
     def renamed(self, name: Label, parents: Sequence[Label]) -> Self:
-        written = references(self.expression)
-        expression = substituted(self.expression, dict(zip(written, map(Reference, parents), strict=True)))
+        expression = with_references(self.expression, parents)
         return super().renamed(name, parents)._with(formula=str(expression), expression=expression)
 
     def mechanism(self) -> Expression:
@@ -133,8 +137,7 @@ class Formula(Node):
         return self._lowered([operand._replace(log_shift=None) for operand in self._operands or ()])
 
     def equations(self, parents: Sequence[Node], varying: Collection[Label], names: Iterator[str]) -> list[Node]:
-        spelt = dict(zip(references(self.expression), map(Reference, self.parents), strict=True))
-        if not (found := noise_apart(substituted(self.expression, spelt), varying, names)):
+        if not (found := noise_apart(with_references(self.expression, self.parents), varying, names)):
             return []
         rule, noise = found
         drawn = [Formula(name, str(draw)) for name, draw in noise.items()]

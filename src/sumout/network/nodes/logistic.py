@@ -96,6 +96,12 @@ class Logistic(Categorical):
         }
 
     @property
+    def weighted_states(self) -> dict[Label, tuple[Label, ...]]:
+        """All the states of each parent that is weighted by state, and not as a number. The node is in a network."""
+        parents = zip(self.parents, self._weights, self._parent_levels(), strict=True)
+        return {parent: states for parent, own, states in parents if isinstance(own, dict)}
+
+    @property
     def n_parameters(self) -> int:
         terms = [len(own) if isinstance(own, dict) else 1 for own in self._weights]
         if self._levels:  # a weight for every state of a parent is one more than can be told apart

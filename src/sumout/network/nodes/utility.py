@@ -126,6 +126,39 @@ class Utility(Tabular):
         """The entries of a table, or the weights of a sum."""
         return self._array.size if self.expression is None else len(self.weights or ())
 
+    def to_table(self) -> "Utility":
+        """Expand a utility that is in a network, and whose parents are all discrete, to a table.
+
+        Returns:
+            A `Utility` with the same values.
+
+        Example:
+            >>> stock, cost = sumout.Decision("Stock", [40, 70]), sumout.Utility("Cost", formula="-2 * Stock")
+            >>> sumout.Network([stock, cost])["Cost"].to_table().array.tolist()
+            [-80.0, -140.0]
+        """
+        from sumout.formula.evaluation import evaluate
+        from sumout.formula.finite import combinations
+
+        mechanism, shape = self.mechanism(), [len(states) for states in self.parent_states or ()]
+        if len(shape) < len(self.parents):
+            self._lacks("table while it has a parent without states")
+        memory.require(8 * (len(shape) + 4) * math.prod(shape), f"The table of {self.name!r}")
+        with np.errstate(all="ignore"):
+            values = evaluate(mechanism, combinations(dict(zip(self.parents, shape, strict=True))))
+        table = (values + np.zeros(math.prod(shape))).reshape(shape)
+        return Utility.from_array(self.name, table, self.parents, **self.notes)
+
+    def renamed(self, name: Label, parents: Sequence[Label]) -> Self:
+        from sumout.formula.tree import with_references
+
+        node = super().renamed(name, parents)
+        if self.expression is None:
+            return node
+        expression = with_references(self.expression, parents)
+        weights = self.weights and dict(zip(parents, self.weights.values(), strict=True))
+        return node._with(expression=expression, formula=self.formula and str(expression), weights=weights)
+
     def bind(self, parents: Sequence[Node]) -> Self:
         if self.expression is not None:
             return self._bound_expression(self.expression, parents)

@@ -1,0 +1,55 @@
+"""The draft of a gate."""
+
+import numpy as np
+
+from sumout import Discrete, Gate, Label, ModelError, Node
+from sumout.web.editing.drafts.base import NodeDraft, rekeyed
+from sumout.web.editing.priors import Priors
+from sumout.web.editing.restatements import Restatement
+
+
+class GateDraft(NodeDraft):
+    form = "gate"
+
+    def __init__(self, node: Gate) -> None:
+        super().__init__(node)
+        self.active, self.at_least = node.of, node.at_least
+        self._chance = 0.0  # of the second state, once the last input is gone
+
+    def build(self) -> Node:
+        if not self.active:
+            return Discrete.from_array(self.name, self.states, [1 - self._chance, self._chance], **self.notes)
+        return Gate(self.name, self.states, self.active, self.at_least, **self.notes)
+
+    def add_parent(self, parent: Node) -> None:
+        """An input always counts. It is active in a state named like another's, or else its last. AND stays AND."""
+        states, usual = self._states_of(parent), {str(state) for own in self.active.values() for state in own}
+        alike = tuple(state for state in states if str(state) in usual)
+        self.at_least += 1 < self.at_least == len(self.active)
+        self.active[parent.name] = alike if 0 < len(alike) < len(states) else states[-1:]
+
+    def drop_parent(self, parent: Label, priors: Priors) -> None:
+        """A gate that loses its last input becomes a CPT with the same prior."""
+        if len(self.active) == 1:
+            self._chance = float(priors.shares(self.original.name)[1])
+        del self.active[parent]
+        self.at_least = min(self.at_least, len(self.active))
+
+    def rename_parent(self, old: Label, new: Label) -> None:
+        self.active = rekeyed(self.active, old, new)
+
+    def restate_parent(self, parent: Label, change: Restatement) -> None:
+        """A state is active if most of what flows into it was."""
+        was = np.array([state in self.active[parent] for state in change.old])
+        now = (change.mix @ was > 0.5) & change.flow.any(axis=0)
+        if not now.any():
+            raise ModelError(
+                f"That would leave the gate {self.name!r} no state in which {parent!r} is active. "
+                "Choose another there, or remove that arc, first"
+            )
+        self.active[parent] = tuple(change.new[at] for at in np.flatnonzero(now))
+
+    def restate(self, change: Restatement) -> None:
+        if len(change.new) != 2:
+            raise ModelError(f"A gate has two states. Turn {self.name!r} into a CPT first")
+        super().restate(change)

@@ -1,0 +1,149 @@
+// A grid of numbers to type or paste into. A cell that is not touched keeps every digit.
+
+import { fill, h, repeating } from "../base/dom.js";
+import { counted, figure, figureAt, parseNumber } from "../base/format.js";
+
+const CELLS_IN_PAGE = 600;
+const TOLERANCE = 1e-8; // of a row's sum: only what showing ten digits explains, so that no rescaling goes unseen
+
+const sum = (row) => row.reduce((a, b) => a + b, 0);
+const shown = (value) => (Number.isNaN(value) ? "" : String(+value.toPrecision(10)));
+const parseCell = (text) =>
+  text.trim().endsWith("%") ? parseNumber(text.trim().slice(0, -1)) / 100 : parseNumber(text);
+
+export class Sheet {
+  /** With `probabilities`, each row must sum to 1. `say` shows a message. */
+  constructor(grid, { editable, probabilities, sdColumn, say }) {
+    Object.assign(this, grid, { editable, probabilities, sdColumn, say, first: 0, lines: [] });
+    this.original = JSON.stringify(grid.values);
+    this.pageRows = Math.max(10, Math.floor(CELLS_IN_PAGE / grid.columns.length));
+    this.body = h("tbody");
+    this.pager = h(".row");
+    const heads = [
+      grid.given.map((text) => h("th.given", {}, text)),
+      grid.columns.map((text) => h("th", {}, text)),
+      h("th", {}, probabilities && "Sum"),
+    ];
+    this.element = h(".sheet", {}, h("table", {}, h("thead", {}, h("tr", {}, heads)), this.body));
+    this.turnTo(0);
+  }
+
+  get changed() {
+    return JSON.stringify(this.values) !== this.original;
+  }
+
+  isWrong(value, column) {
+    return this.editable && (Number.isNaN(value) || (value < 0 && (this.probabilities || column === this.sdColumn)));
+  }
+
+  /** What is wrong with a row, if anything is. */
+  fault(r) {
+    const row = this.values[r];
+    if (row.some(Number.isNaN)) return "Not a number";
+    if (row.some((value, column) => this.isWrong(value, column))) return "Negative";
+    const excess = Math.abs(sum(row) - 1);
+    return this.probabilities && excess > TOLERANCE ? `${figureAt(sum(row), Math.min(excess, 0.01))} ≠ 1` : null;
+  }
+
+  turnTo(row) {
+    const { length } = this.values;
+    this.first = row - (row % this.pageRows);
+    const last = Math.min(length, this.first + this.pageRows);
+    this.lines = Array.from({ length: last - this.first }, (_, i) => this.line(this.first + i));
+    fill(
+      this.body,
+      this.lines.map((line) => line.element),
+    );
+    const turn = (text, to) =>
+      repeating(h("button", { disabled: to < 0 || to >= length, onclick: () => this.focus(to, 0) }, text));
+    const place = h("span.muted", {}, `Rows ${this.first + 1} to ${last} of ${length.toLocaleString("en")}`);
+    fill(
+      this.pager,
+      length > this.pageRows && [turn("Previous", this.first - this.pageRows), turn("Next", last), place],
+    );
+  }
+
+  focus(r, column) {
+    if (r < 0 || r >= this.values.length) return;
+    if (!this.lines[r - this.first]) this.turnTo(r);
+    const input = this.lines[r - this.first].inputs[column];
+    input.focus();
+    input.select();
+  }
+
+  line(r) {
+    const total = h("td.sum");
+    const check = () => {
+      const fault = this.fault(r);
+      element.classList.toggle("wrong", fault !== null);
+      inputs.forEach((input, c) => {
+        input.ariaInvalid = String(this.isWrong(this.values[r][c], c));
+        input.style.setProperty("--letters", input.value.length);
+      });
+      fill(total, fault ?? (this.probabilities && figure(sum(this.values[r]), 5)));
+    };
+    const inputs = this.values[r].map((_, c) => this.cell(r, c, check));
+    const element = h(
+      "tr",
+      {},
+      this.rows[r].map((label) => h("th.given", { scope: "row" }, label)),
+      inputs.map((input) => h("td", {}, input)),
+      total,
+    );
+    check();
+    return { element, inputs };
+  }
+
+  /** Esc takes back what was typed since the cell got the focus, and only then goes on to close the dialog. */
+  cell(r, c, check) {
+    let before = null;
+    const take = (text, value) => {
+      if (input.value !== text) input.value = text;
+      this.values[r][c] = value;
+      check();
+    };
+    const input = h("input", {
+      value: shown(this.values[r][c]),
+      size: 8,
+      readOnly: !this.editable,
+      "aria-label": [this.columns[c], ...this.rows[r]].filter(Boolean).join(", "),
+      onfocus: () => (before = [input.value, this.values[r][c]]),
+      oninput: () => take(input.value, parseCell(input.value)),
+      onkeydown: (event) => {
+        const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+        if (step) this.focus(r + step, c);
+        else if (event.key === "Escape" && input.value !== before[0]) take(...before);
+        else return;
+        event.preventDefault();
+        event.stopPropagation();
+      },
+      onpaste: (event) => this.editable && this.paste(event, r, c),
+    });
+    return input;
+  }
+
+  /** A block of cells from a spreadsheet. An empty one lands as empty, and is marked. */
+  paste(event, r, c) {
+    const block = event.clipboardData
+      .getData("text")
+      .replace(/[\r\n]+$/, "")
+      .split(/\r\n?|\n/)
+      .map((line) => line.split("\t"));
+    if (block.length === 1 && block[0].length === 1) return;
+    event.preventDefault();
+    if (r + block.length > this.values.length || block.some((cells) => c + cells.length > this.columns.length)) {
+      return this.say(
+        `A block of ${counted(block.length, "row")} by ${counted(block[0].length, "column")} does not fit from this cell on`,
+      );
+    }
+    block.forEach((cells, i) => cells.forEach((text, j) => (this.values[r + i][c + j] = parseCell(text))));
+    this.turnTo(r);
+    this.focus(r, c);
+  }
+
+  rescale() {
+    const mendable = (row) => sum(row) > 0 && Math.abs(sum(row) - 1) > 1e-12 && row.every((value) => value >= 0);
+    this.values = this.values.map((row) => (mendable(row) ? row.map((value) => value / sum(row)) : row));
+    this.turnTo(this.first);
+  }
+}
