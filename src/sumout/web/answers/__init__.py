@@ -1,1 +1,1 @@
-"""The API for questions about a target, with a module for each."""
+"""The questions about a target, with a module for each."""

@@ -6,7 +6,7 @@ import { state } from "../base/store.js";
 import { hint, ranked } from "../base/widgets.js";
 import { momentsText } from "../findings/density.js";
 import { movement } from "./movement.js";
-import { targetLink } from "./wording.js";
+import { targetLink } from "./parts.js";
 
 const TOP = 12;
 

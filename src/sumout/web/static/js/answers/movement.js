@@ -7,15 +7,18 @@ const SIGNIFICANT = 4.5; // standard errors, since a large network has thousands
 const ROUGHER_SD = 3; // only a mean comes with its error, and a long tail makes that of the sd larger
 const HALF_MOVED = 2.5; // sds, at which a small shift counts like the share of probability that it moves
 
+/** Whether a difference between estimates with these standard errors is more than their noise. */
+export const isSignificant = (difference, errors) => Math.abs(difference) > SIGNIFICANT * Math.hypot(...errors);
+
 /** Whether a state's probability, or the "mean" or "sd", has left the prior visibly and by more than its error. */
 export function hasMoved(name, field, before = state.prior, after = state.beliefs) {
   const [prior, now] = [before?.marginals[name], after?.marginals[name]];
   if (!prior || !now) return false;
   const discrete = state.nodes.get(name)?.discrete;
-  const error = ({ stderr }) => stderr?.[name]?.[discrete ? field : "mean"] ?? 0;
-  const noise = Math.hypot(error(before), error(after)) * (!discrete && field === "sd" ? ROUGHER_SD : 1);
+  const rougher = !discrete && field === "sd" ? ROUGHER_SD : 1;
+  const errors = [before, after].map(({ stderr }) => rougher * (stderr?.[name]?.[discrete ? field : "mean"] ?? 0));
   const least = discrete ? VISIBLE.probability : VISIBLE.sds * prior.sd + 1e-12 * Math.abs(prior.mean);
-  return Math.abs(now[field] - prior[field]) > Math.max(least, SIGNIFICANT * noise);
+  return Math.abs(now[field] - prior[field]) > least && isSignificant(now[field] - prior[field], errors);
 }
 
 /**

@@ -6,7 +6,7 @@ import { modelPath, state } from "../base/store.js";
 import { hint } from "../base/widgets.js";
 import { asCase } from "../findings/case.js";
 
-const PAUSE = 120; // milliseconds, so that quick clicks ask only once
+export const PAUSE = 120; // milliseconds, so that quick clicks ask only once
 const PATIENCE = 800; // and after these, a question can be cancelled
 
 /**
@@ -20,7 +20,7 @@ export function questionsView(questions, about = () => ({})) {
   const sections = questions.map(([title, answer]) => ({
     title,
     answer,
-    element: h("section", { "aria-label": title }, h("h3", {}, title)),
+    element: h("section", { "aria-label": title, hidden: true }),
   }));
   const options = {};
   let [timer, asking] = [0, null];

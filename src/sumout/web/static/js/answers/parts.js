@@ -1,9 +1,9 @@
-// Phrases that several answers share.
+// Phrases and controls that several answers share.
 
 import { h } from "../base/dom.js";
-import { choose, nameShown, state } from "../base/store.js";
+import { choose, nameShown, state, update } from "../base/store.js";
 import { findingText } from "../findings/case.js";
-import { reveal } from "../stage/camera.js";
+import { fit, reveal } from "../stage/camera.js";
 import { nodeLink } from "../stage/links.js";
 
 export const listed = (texts, type = "conjunction") => new Intl.ListFormat("en", { type }).format(texts);
@@ -25,3 +25,15 @@ export const pathLinks = (names, arrow) => names.map((name, i) => [i > 0 && ` ${
 
 /** The largest size of a field among some rows, against which their bars are drawn. */
 export const largest = (rows, key) => Math.max(...rows.map((row) => Math.abs(row[key])));
+
+/** Whether a node has a finding of one state or number, which leaves nothing to ask about it. */
+export const isSettled = ({ name }) => state.findings.has(name) && typeof state.findings.get(name).value !== "object";
+
+/** Mark a path on the stage and bring it into view, with its `ends` if there is no path. */
+export function showButton(path, ends = []) {
+  function onclick() {
+    update("marks", { path });
+    fit([...path, ...ends].map((name) => state.nodes.get(name)));
+  }
+  return h("button", { onclick }, "Show in the network");
+}

@@ -1,0 +1,72 @@
+"""Credible intervals of a learned model's beliefs: the doubt that comes from having few rows."""
+
+from typing import Literal
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field
+
+from sumout import Label, ModelError, Network, Posterior
+from sumout.web.answers.accuracy import is_outdated
+from sumout.web.answers.asking import BRISK_OPERATIONS, Estimable, marginal_cost, served
+from sumout.web.lanes import LaneTask
+
+router = APIRouter()
+
+FEWEST_DRAWS, MOST_DRAWS = 199, 1000
+"""Of the parameters, for an interval."""
+MOST_OPERATIONS = 5e9
+_PER_PARAMETER = 100  # operations to draw one
+
+Bounds = dict[str, tuple[float, float]]
+Lack = Literal["counts", "edited", "hidden", "slow"]
+
+
+class Doubted(Estimable):
+    target: str
+
+
+class IntervalView(BaseModel):
+    bounds: Bounds | None = Field(description="The 95% interval of each state's probability, or of the `mean`.")
+    lack: Lack | None = Field(description="Why there is none.")
+    rows: int = Field(description="That the model was learned from.")
+
+
+@served(router, "/interval")
+def interval(net: Network, about: Doubted) -> LaneTask[IntervalView]:
+    """How sure a learned model is of a belief, as `Posterior.interval` gives it."""
+    post, rows = about.asked(net), net.provenance.rows if net.provenance else 0
+    draws, operations = affordable_draws(post, about.target)
+    lack = lack_of(net, post, about.target, operations)
+
+    def run() -> IntervalView:
+        found = None if lack else bounds_of(post, about.target, draws)
+        return IntervalView(bounds=found, lack=None if found else lack or "counts", rows=rows)
+
+    return LaneTask(0 if lack else operations, run)
+
+
+def affordable_draws(post: Posterior, target: Label, intervals: int = 1) -> tuple[int, float]:
+    """The draws for each of so many like intervals, and the operations of all."""
+    each = intervals * (marginal_cost(post, target) + _PER_PARAMETER * post.network.n_parameters)
+    draws = int(min(max(2 * BRISK_OPERATIONS / each, FEWEST_DRAWS), MOST_DRAWS))
+    return draws, draws * each
+
+
+def lack_of(net: Network, post: Posterior, target: Label, operations: float) -> Lack | None:
+    """Why there can be no interval, where that is known beforehand."""
+    if not (record := net.provenance) or not record.rows:
+        return "counts"
+    if is_outdated(net):
+        return "edited"
+    asked = [net[target].name, *post.evidence]
+    if isinstance(post.network, Network) and post.network.graph.ancestors(*asked).union(asked) & set(record.hidden):
+        return "hidden"
+    return "slow" if operations > MOST_OPERATIONS else None
+
+
+def bounds_of(post: Posterior, target: Label, draws: int) -> Bounds | None:
+    try:
+        found = post.interval(target, draws=draws)
+    except ModelError:  # some node keeps no statistics
+        return None
+    return {str(state): ends for state, ends in found.items()} if isinstance(found, dict) else {"mean": found}
