@@ -6,15 +6,16 @@ from collections import defaultdict
 from fractions import Fraction
 
 
-def worlds(net, evidence=None):
-    """Every assignment that agrees with the evidence, with its probability."""
-    evidence = evidence or {}
+def worlds(net, evidence=None, do=None):
+    """Every assignment that agrees with the evidence, with its probability. What `do` sets loses its own factor."""
+    do = do or {}
+    evidence = {**(evidence or {}), **do}
     tables = {node.name: node.table for node in net.nodes}
     choices = [[evidence[node.name]] if node.name in evidence else node.states for node in net.nodes]
     for states in itertools.product(*choices):
         world = dict(zip(net.variables, states, strict=True))
         probability = Fraction(1)
-        for node in net.nodes:
+        for node in (node for node in net.nodes if node.name not in do):
             row = tables[node.name][tuple(world[p] for p in node.parents)] if node.parents else tables[node.name]
             probability *= Fraction(row[world[node.name]])
         yield world, probability
@@ -46,3 +47,16 @@ class Enumerated:
     def flat(self):
         """Every marginal, one after another."""
         return [probability for name in self.net.variables for probability in self.marginal(name).values()]
+
+
+def intervened(net, do, evidence=None):
+    """The posterior after an intervention. A finding is a state, a list of states, or a weight for each."""
+
+    def weight(finding, state):
+        if isinstance(finding, dict):
+            return Fraction(finding[state])
+        return state in finding if isinstance(finding, list) else state == finding
+
+    findings = (evidence or {}).items()
+    weighted = ((w, p * math.prod(weight(each, w[name]) for name, each in findings)) for w, p in worlds(net, do=do))
+    return Enumerated(net, weighted=weighted)

@@ -158,3 +158,17 @@ def test_an_intervention_that_the_data_cannot_settle_is_refused_in_plain_words(s
     assert refusal["message"].endswith("as they do not show 'Either'")
     api.ask("query", do={"Either": "yes"}, assume_causal=True)
     assert api.ask("query", do={"Either": "yes"}, evidence={"Xray": "no"}, variables=["Cancer"])["log_evidence"] is None
+
+
+def test_independence_names_the_arcs_whose_cutting_brought_it_about(serve):
+    api, do = serve("asia"), {"Bronchitis": "yes", "Xray": "no"}
+    assert api.ask("independence", a="Bronchitis", b="Smoker", do=do)["cut"] == [["Smoker", "Bronchitis"]]
+    assert api.ask("independence", a="Asia", b="Smoker", do={"Bronchitis": "yes"})["cut"] == []
+
+
+def test_numbers_can_be_candidates_and_targets_of_what_to_check_next(serve, clinic):
+    api = serve(clinic)
+    assert api.ask("next", target="Flu", numbers=True)["rows"][0]["candidate"] == "Temp"
+    assert api.ask("next", target="Pulse", numbers=True, evidence={"Flu": "no"})["rows"][0]["bits"] == pytest.approx(
+        np.log2(1 + 3**2 / 5**2) / 2
+    )

@@ -60,7 +60,9 @@ def hidden_cause(net: Network, post: Posterior, ends: tuple[Label, Label], error
     path = open_path(post, arcs, ends, adjusted) if ends[1] in net else None
     nodes, measure = path.nodes if path else error.variables, list(map(str, error.measure))
     at_fault = [str(name) for name in nodes if name in hidden] or measure
-    return Obstacle(kind="confounded", path=list(map(str, path.nodes if path else ())), measure=measure, hidden=at_fault)
+    return Obstacle(
+        kind="confounded", path=list(map(str, path.nodes if path else ())), measure=measure, hidden=at_fault
+    )
 
 
 def gapped(net: Network, cause: Label, target: Label) -> list[Node]:
@@ -89,7 +91,9 @@ def no_overlap(net: Network, nodes: Iterable[Node], usual: float, post: Posterio
         if (guessed := these.array * barred).sum() >= _NEGLIGIBLE:
             cell = np.unravel_index(guessed.argmax(), guessed.shape)
             unseen = {str(name): str(net[name].states[at]) for name, at in zip(parents, cell, strict=True)}
-            return Obstacle(kind="overlap", path=[str(name) for name in (parents[0], node.name, *parents[1:2])], unseen=unseen)
+            return Obstacle(
+                kind="overlap", path=[str(name) for name in (parents[0], node.name, *parents[1:2])], unseen=unseen
+            )
     return None
 
 
