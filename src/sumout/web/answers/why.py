@@ -147,6 +147,6 @@ def _affordable(post: Posterior, target: Label) -> tuple[dict[str, Any], float]:
 
 
 def _leaving_out_cost(post: Posterior, target: Label) -> float:
-    """One backward pass serves all the findings of an exact posterior. Leaving one out widens it by that one's states."""
+    """One backward pass serves all the findings of an exact posterior, widened by the states of the one left out."""
     widest = max([1, *(len(post.network[name].states) for name in post.evidence)])
     return marginal_cost(post, target) * (2 + widest if post.method.is_exact else 1 + len(post.evidence))
