@@ -42,7 +42,7 @@ def test_interventions_share_first_and_observations_after_them(serve):
     assert (found["prior"], found["posterior"]) == pytest.approx((value({}), value(do, evidence)))
     assert found["rows"][0]["without"] == pytest.approx(value({"Smoker": "no"}, evidence))
     short = api.ask("shares", target="Dyspnoea", do=do, evidence=evidence, top=1)
-    assert (len(shares(short)), short["total"], short["rest"]) == (3, 4, pytest.approx(expected["Asia"]))
+    assert (len(shares(short)), short["total"], short["rest"]) == (3, 4, pytest.approx(expected["Xray"]))
 
 
 def test_many_interventions_have_one_share(serve):
