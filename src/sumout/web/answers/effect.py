@@ -11,7 +11,7 @@ from sumout import EvidenceError, ImpossibleEvidence, Label, Network, NotIdentif
 from sumout.web.answers.asking import Estimable, marginal_cost, served
 from sumout.web.answers.intervals import Bounds, affordable_draws, bounds_of, lack_of
 from sumout.web.answers.obstacles import Obstacle, directed_path, gapped, hidden_cause, no_overlap, unknown_direction
-from sumout.web.beliefs import _fields as fields_of
+from sumout.web.beliefs import fields_of
 from sumout.web.cases import Value
 from sumout.web.lanes import LaneTask
 
