@@ -3,7 +3,7 @@
 import { byId, fill, h, icon, iconButton, repeating } from "./base/dom.js";
 import { nodePicker } from "./base/picker.js";
 import { choose, on, state } from "./base/store.js";
-import { addNode } from "./editing/editor.js";
+import { addNode } from "./editing/adding.js";
 import { name, saving, unsaved } from "./files/controls.js";
 import { chooseFile } from "./files/files.js";
 import { closeView, redo, undo } from "./files/models.js";

@@ -1,6 +1,7 @@
 // The side panel: the model at a glance, or the target with its analysis or its editor.
 
 import { analysisView } from "../answers/analysis.js";
+import { intervalsView } from "../answers/intervals.js";
 import { byId, h, iconButton, refill } from "../base/dom.js";
 import { counted } from "../base/format.js";
 import { choose, on, state, titleOf, update } from "../base/store.js";
@@ -9,7 +10,7 @@ import { faceView } from "../decisions/faces.js";
 import { decisionSections, followsPolicy } from "../decisions/sections.js";
 import { sliceSection, timelineView } from "../dynamic/timeline.js";
 import { editorSections } from "../editing/editor.js";
-import { KINDS } from "../editing/kinds.js";
+import { KINDS, stateNoun } from "../editing/kinds.js";
 import { beliefsView, markFinding } from "../findings/beliefs.js";
 import { overview } from "./overview.js";
 
@@ -22,7 +23,7 @@ function heading(node) {
   const facts = [
     node.title && node.name,
     KINDS[node.kind] ?? node.kind,
-    node.states.length && counted(node.states.length, node.role === "decision" ? "option" : "state"),
+    node.states.length && counted(node.states.length, stateNoun(node.kind)),
     counted(node.parents.length, "parent"),
   ];
   return [
@@ -42,7 +43,8 @@ function analysisOf(node) {
 }
 
 function explaining(node) {
-  const beliefs = faceView(node) ?? beliefsView(node);
+  const intervals = intervalsView(node);
+  const beliefs = faceView(node) ?? beliefsView(node, { onTrack: intervals?.onTrack });
   const analysis = timelineView(node) ?? analysisOf(node);
   const about = analysis.states && h("label.row", {}, h("span.hint", {}, "Explain"), analysis.states);
   function paint() {
@@ -50,8 +52,13 @@ function explaining(node) {
     beliefs.paint();
   }
   const description = node.description && h("p.muted", {}, node.description);
-  const first = h("section", {}, heading(node), description, beliefs.element, about);
-  return joined({ element: first, paint }, decisionSections(node), analysis);
+  const first = h("section", {}, heading(node), description, beliefs.element, intervals?.element, about);
+  return joined(
+    { element: first, paint },
+    intervals && { ...intervals, element: [] },
+    decisionSections(node),
+    analysis,
+  );
 }
 
 // Leaving a box by pressing a button sends an edit. Drawing the panel anew before the release would lose the click.

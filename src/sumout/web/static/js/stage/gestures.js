@@ -2,8 +2,8 @@
 
 import { byId } from "../base/dom.js";
 import { choose, compare, state, update } from "../base/store.js";
-import { addNode, moveNode } from "../editing/editor.js";
-import { edit } from "../files/models.js";
+import { addArc, moveNode } from "../editing/actions.js";
+import { addNode } from "../editing/adding.js";
 import { pointer, redraw } from "./backdrop.js";
 import { pan, reveal, toWorld, zoomBy } from "./camera.js";
 import { FAR, isFar } from "./cards.js";
@@ -69,7 +69,7 @@ function release(event) {
   if (!begun) return;
   if (kind === "move" && node.at !== home) moveNode(node, node.at, home);
   const child = kind === "arc" && nodeAt(event);
-  if (child && child !== node) edit({ op: "add_arc", parent: node.name, child: child.name });
+  if (child && child !== node) addArc(node.name, child.name);
 }
 addEventListener("pointerup", release);
 addEventListener("pointercancel", release);

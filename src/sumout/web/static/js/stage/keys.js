@@ -4,8 +4,8 @@ import { dialog } from "../base/dialogs.js";
 import { byId, h, speak } from "../base/dom.js";
 import { percent } from "../base/format.js";
 import { choose, compare, state, titleOf, update } from "../base/store.js";
-import { addNode, moveNode, removeNode } from "../editing/editor.js";
-import { editTable } from "../editing/grid.js";
+import { editParameters, moveNode, removeNode } from "../editing/actions.js";
+import { addNode } from "../editing/adding.js";
 import { save } from "../files/saving.js";
 import { redo, undo } from "../files/models.js";
 import { momentsText } from "../findings/density.js";
@@ -73,7 +73,7 @@ const ON_NODE = new Map(
     v: (node) =>
       (cardOf(node.name)?.querySelector("input") ?? inPanel(node, false, ".beliefs :is(input, button)"))?.focus(),
     e: (node) => inPanel(node, true, "input").focus(),
-    t: (node) => editTable(node),
+    t: (node) => editParameters(node),
     delete: (node) => removeNode(node.name),
     backspace: (node) => removeNode(node.name),
   }),
