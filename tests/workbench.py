@@ -72,3 +72,36 @@ def button(page, name):
 def press(page, *keys):
     for key in keys:
         page.keyboard.press(key)
+
+
+def add_node(page, name, kind, **texts):
+    """Fill in the dialog, by the start of each label, and leave it open."""
+    button(page, "Node").click()
+    form = page.get_by_role("dialog")
+    form.get_by_label("Name", exact=True).fill(name)
+    form.get_by_label("Kind").select_option(label=kind)
+    for label, text in texts.items():
+        form.get_by_role("textbox", name=label).fill(text)
+    return form
+
+
+def submit(page, action):
+    page.get_by_role("dialog").get_by_role("button", name=action, exact=True).click()
+    expect(page.get_by_role("dialog")).to_be_hidden()
+
+
+def pick(page, label, name):
+    page.get_by_label(label, exact=True).fill(name)
+    press(page, "Enter")
+
+
+def add_parent(page, name):
+    pick(page, "Add a parent", name)
+    expect(button(page, f"Remove the parent {name}")).to_be_visible()
+
+
+def fill_grid(page, opener, cells):
+    button(page, opener).click()
+    for label, text in cells.items():
+        page.get_by_role("dialog").get_by_label(label, exact=True).fill(text)
+    submit(page, "Apply")

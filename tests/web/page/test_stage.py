@@ -27,8 +27,10 @@ def test_the_keyboard_alone(page, opened, tmp_path):
     expect(card(page, "A")).to_be_hidden()
     press(page, "Control+z")
     expect(card(page, "A")).to_be_visible()
+    button(page, "Download").press("Enter")
+    expect(page.get_by_role("dialog")).to_contain_text("keeps everything")
     with page.expect_download() as download:
-        press(page, "Control+s", "Tab", "Tab", "Enter")
+        press(page, "Tab", "Tab", "Enter")
     node = sumout.load(download.value.path())["A"]
     assert (node.title, node.description) == ("T", "typed while the title is sent")
     assert (node.states, node.parents) == (("no", "yes", "z"), ("Flu",))

@@ -2,6 +2,8 @@
 
 import { byId, fill, h, iconButton } from "./dom.js";
 
+const fresh = new Set();
+
 export function toast(text, failed = false) {
   const note = h(
     failed ? ".toast.failed" : ".toast",
@@ -9,7 +11,11 @@ export function toast(text, failed = false) {
     h("span", {}, text),
     iconButton("close", "Dismiss", () => note.remove()),
   );
-  fill(byId("toasts"), note);
+  // It replaces the messages of earlier actions, but stands beside the others of this one.
+  const others = [...byId("toasts").children].filter((other) => fresh.has(other) && other.textContent !== text);
+  fill(byId("toasts"), others, note);
+  fresh.add(note);
+  setTimeout(() => fresh.delete(note), 300);
   setTimeout(() => note.remove(), 4000 + 60 * text.length);
 }
 

@@ -1,9 +1,9 @@
 // What the card of a decision or a utility shows in place of bars. The side panel shows it too.
 
 import { h, icon } from "../base/dom.js";
-import { percent } from "../base/format.js";
 import { state } from "../base/store.js";
 import { joined } from "../base/views.js";
+import { beliefText } from "../findings/estimates.js";
 import { toggleFinding } from "../findings/findings.js";
 import { amount, measure } from "./diagram.js";
 
@@ -43,7 +43,7 @@ function optionView({ name }, label, tabIndex) {
     const [value, share] = [own(options?.values, label), own(own(state.beliefs?.marginals, name), label)];
     const best = options?.best.includes(label) ?? false;
     worth.textContent = value === undefined ? "" : amount(value);
-    taken.textContent = share === undefined ? "–" : `${percent(share)}%`;
+    taken.textContent = share === undefined ? "–" : `${beliefText(state.beliefs, name, label)}%`;
     element.classList.toggle("best", best);
     element.ariaPressed = String(state.findings.get(name)?.value === label);
     element.title =

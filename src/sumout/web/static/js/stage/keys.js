@@ -2,14 +2,14 @@
 
 import { dialog } from "../base/dialogs.js";
 import { byId, h, speak } from "../base/dom.js";
-import { percent } from "../base/format.js";
 import { choose, compare, state, titleOf, update } from "../base/store.js";
 import { editParameters, moveNode, removeNode } from "../editing/actions.js";
 import { addNode } from "../editing/adding.js";
 import { save } from "../files/saving.js";
 import { redo, undo } from "../files/models.js";
 import { momentsText } from "../findings/density.js";
-import { clearFinding, clearFindings, toggleFinding } from "../findings/findings.js";
+import { beliefText } from "../findings/estimates.js";
+import { clearFinding, clearFindings, editFinding, toggleFinding } from "../findings/findings.js";
 import { centre, fit, pan, reveal, zoomBy } from "./camera.js";
 import { FAR, cardOf } from "./cards.js";
 
@@ -22,6 +22,7 @@ const HELP = [
   ["← ↑ → ↓", "Go to the next node"],
   ["1 … 9", "Set or clear that state"],
   ["V", "Type a value, or pick a state"],
+  ["S", "Rule states out, or give a likelihood or a range", isStatic],
   ["0", "Clear the node's finding"],
   ["C", "Clear all findings", isStatic],
   ["I", "Observe or intervene", isStatic],
@@ -48,7 +49,7 @@ export function showKeys() {
   ]);
   const mouse =
     "With the pointer: drag to pan or to move a node, scroll to zoom, double-click to add or edit a node, and drag from " +
-    "the ring under a node to draw an arc. Alt-click a bar to intervene.";
+    "the ring under a node to draw an arc. Alt-click a bar to intervene, and Shift-click it to rule its state out or in.";
   dialog({ title: "Keys", body: [h(".key-list", {}, rows), h("p.muted", {}, mouse)], dismiss: "Close", broad: true });
 }
 
@@ -72,6 +73,7 @@ const ON_NODE = new Map(
     0: (node) => clearFinding(node.name),
     v: (node) =>
       (cardOf(node.name)?.querySelector("input") ?? inPanel(node, false, ".beliefs :is(input, button)"))?.focus(),
+    s: (node) => isStatic() && editFinding(node),
     e: (node) => inPanel(node, true, "input").focus(),
     t: (node) => editParameters(node),
     delete: (node) => removeNode(node.name),
@@ -104,7 +106,7 @@ function inWords(node) {
   const marginal = state.beliefs?.marginals[node.name];
   if (!node.discrete) return marginal ? momentsText(marginal) : "";
   return node.states
-    .map((label, i) => `${i + 1}: ${label} ${marginal ? `${percent(marginal[label])}%` : ""}`)
+    .map((label, i) => `${i + 1}: ${label} ${marginal ? `${beliefText(state.beliefs, node.name, label)}%` : ""}`)
     .join(", ");
 }
 
