@@ -161,3 +161,13 @@ def test_a_bad_table_leaves_the_log_as_it_was(serve):
     follow(api, LOG[:0], 422)
     assert api.get(PATH).json()["rows"] == 8
     assert serve("flu").get(PATH).status_code == 409
+
+
+def test_columns_may_be_headed_by_titles(serve):
+    titled = MACHINE.with_nodes([node.with_notes(title=f"Its {node.name}") for node in MACHINE.nodes], MACHINE.initial)
+    api, log = serve(titled, in_memory=True), LOG.add_prefix("Its ").assign(hour=range(8))
+    follow(api, log)
+    np.testing.assert_allclose(curves(api), health(MACHINE, LOG)[0], atol=1e-12)
+    full = MACHINE.sample(200, seed=0)
+    with sumout.collect_notices():
+        assert DynamicNetwork.fit(titled, full.add_prefix("Its ")) == DynamicNetwork.fit(titled, full)

@@ -22,7 +22,7 @@ from sumout.web.lanes import LaneTask, answered
 from sumout.web.logs.cursor import StepQuery, StepView, at_step
 from sumout.web.logs.logbook import Logbook
 from sumout.web.logs.plots import PlotQuery, TimelineView, plotted
-from sumout.web.logs.tasks import FilterTask
+from sumout.web.logs.tasks import NOT_DYNAMIC, FilterTask
 from sumout.web.logs.timeline import AHEAD, Outlook, Timeline, planned
 from sumout.web.models import Model
 from sumout.web.problems import Refusal, noticed
@@ -95,7 +95,7 @@ def _view(book: Logbook) -> LogView:
 
 def _slices(history: History) -> Slices:
     if not isinstance(history.current, Slices):
-        raise Refusal(409, "NotDynamic", "Only a dynamic network takes a log, and this model has no time steps")
+        raise Refusal(409, "NotDynamic", NOT_DYNAMIC)
     return history.current
 
 

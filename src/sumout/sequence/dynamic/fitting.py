@@ -26,6 +26,7 @@ from sumout.learning.parameters.numbers import settle_columns
 from sumout.network.network import Network
 from sumout.network.nodes.node import Node
 from sumout.network.provenance import Provenance
+from sumout.sequence.dynamic.logs import LogVariables
 from sumout.sequence.dynamic.previous import lagged, split_lag
 from sumout.sequence.dynamic.shared_parameters import DynamicFit
 from sumout.sequence.dynamic.template import Member, Template, ancestors
@@ -61,7 +62,7 @@ def fit_template(
     schema = schema_of(recipe).over(template.variables)
     unseen = hidden_columns(Graph(nodes=template.names.values), schema.columns, said.hidden)
     shown = [name for name in template.names.values if name not in unseen]
-    logs = TrainingLogs(data, _names(shown), recipe, options)
+    logs = TrainingLogs(data, LogVariables(_names(shown), schema.titles), recipe, options)
     source = logs.source(shown, schema, settings.progress)
     absent = set(template.names.values) - {column.name for column in source.columns}
     fixed = {node.name for node in template.variables if node.is_fixed}
@@ -78,7 +79,7 @@ def fit_edges(edges: Any, data: Any, said: NodeChoices, settings: FitSettings, o
     names = _variables(graph)
     unseen = hidden_columns(Graph(nodes=names.values), (), said.hidden)
     shown = [name for name in names.values if name not in unseen]
-    logs = TrainingLogs(data, _names(shown), None, options)
+    logs = TrainingLogs(data, LogVariables(_names(shown), {}), None, options)
     source = logs.source(shown, None, settings.progress)
     plainly_hidden(source, Graph(nodes=names.values), (), unseen)
     columns = {column.name: column for column in (*settled_columns(source, numeric), *unseen.values())}

@@ -10,7 +10,7 @@ from sumout.arguments import listed
 from sumout.arrays import Floats, Ints
 from sumout.data.encode import Encoder
 from sumout.data.inputs import chunk_rows, is_table, open_data, reading_of
-from sumout.data.matching import match_columns
+from sumout.data.matching import match_columns, variables_meant
 from sumout.data.schema import Schema, Unknown
 from sumout.errors import DataError, listing
 from sumout.labels import Label, Labels
@@ -33,6 +33,17 @@ class LogOptions(TableOptions, total=False):
     unknown: Unknown
 
 
+class LogVariables(NamedTuple):
+    """Those that a log's columns may hold. A header names one, or gives its title."""
+
+    names: Labels
+    titles: Mapping[Label, str]
+
+    def columns(self, table: Table, among: Sequence[int]) -> list[int]:
+        meant = variables_meant([table.names[at] for at in among], self.names, self.titles)
+        return [at for at, found in zip(among, meant, strict=True) if found]
+
+
 class LogTable(NamedTuple):
     """A log that is opened and put in order, but not yet encoded."""
 
@@ -44,7 +55,9 @@ class LogTable(NamedTuple):
     """For a model that is fitted to it."""
 
 
-def open_log(source: Any, variables: Labels | None, recipe: Recipe | None, **options: Unpack[LogOptions]) -> LogTable:
+def open_log(
+    source: Any, variables: LogVariables | None, recipe: Recipe | None, **options: Unpack[LogOptions]
+) -> LogTable:
     """One table, of these variables or else of all its columns but the id and the time. A Dask frame is gathered."""
     source = source.compute() if hasattr(type(source), "npartitions") else source
     source, options = without_index(source, recipe, options)
@@ -56,15 +69,19 @@ def open_log(source: Any, variables: Labels | None, recipe: Recipe | None, **opt
     table = open_data(source, schema, **(TableOptions(keep_empty=True) | reading))
     headers = Labels(dict.fromkeys(map(str, table.names)), "column", table.title)
     for role, own in zip(given, OWN_COLUMNS, strict=True):
-        usual = (name for name in (getattr(recipe, role, None), own) if name and name not in (variables or ()))
+        usual = (
+            name
+            for name in (getattr(recipe, role, None), own)
+            if name and name not in (variables.names if variables else ())
+        )
         given[role] = next((name for name in usual if name in headers), None) if given[role] is None else given[role]
     request = ReadRequest("numbers", id=given["id"], time=given["time"], schema=schema)
     roles = named_roles(table, request)
     expected = {str(name) for name in (*listed(ignore), *schema.left_out)}
     passed = [at for at in unused(table, roles) if str(table.names[at]) in expected]
-    values = [at for at in unused(table, roles) if at not in passed and variables and table.names[at] in variables]
+    values = variables.columns(table, [at for at in unused(table, roles) if at not in passed]) if variables else []
     if variables and not values:
-        match_columns(table, variables, [table.names[at] for at in (*passed, *roles[1:]) if at is not None])
+        match_columns(table, variables.names, [table.names[at] for at in (*passed, *roles[1:]) if at is not None])
     if len(table):  # without variables, the values are all that the id and the time leave
         roles = settled_roles(table, request, roles._replace(values=values + passed))
     else:
@@ -89,7 +106,7 @@ def read_log(source: Any, template: Template, recipe: Recipe | None, **options: 
         return Log(np.empty((len(template.names), 0)), np.zeros(2, np.int64))
     elif isinstance(source, list | tuple | np.ndarray | pd.Series):
         source = _with_names(source, template)
-    opened = open_log(source, template.names, recipe, **options)
+    opened = open_log(source, LogVariables(template.names, schema.titles), recipe, **options)
     log = encoded(opened, schema, template.n_static, options.get("unknown", "error"), options.get("ignore", ()))
     if not isinstance(source, pd.DataFrame):
         return log
@@ -127,7 +144,7 @@ def encoded(opened: LogTable, schema: Schema, n_static: int, unknown: Any = "err
     table, roles, rows, recipe = opened
     require(16.0 * len(table) * len(schema.columns), f"Reading {table.title}")
     others = [table.names[at] for at in roles[1:] if at is not None]
-    columns = match_columns(table, schema.names, [*listed(ignore), *others], schema.left_out)
+    columns = match_columns(table, schema.names, [*listed(ignore), *others], schema.left_out, schema.titles)
     encoder = Encoder(table, {at: schema.columns[variable] for variable, at in columns.items()}, unknown)
     discrete, continuous = ([v for v in columns if bool(schema.columns[v].states) is kind] for kind in (True, False))
     values = np.full((len(schema.columns), len(table)), np.nan)

@@ -16,7 +16,7 @@ from sumout.data.source import DataSource, Progress
 from sumout.errors import DataError, Message, ModelError, Remedy, collect_notices, listing
 from sumout.labels import Label, Labels
 from sumout.sequence.dynamic.grouping import grouped, is_long
-from sumout.sequence.dynamic.logs import LogOptions, LogTable, encoded, is_log, open_log, without_index
+from sumout.sequence.dynamic.logs import LogOptions, LogTable, LogVariables, encoded, is_log, open_log, without_index
 from sumout.sequence.dynamic.steps import Log
 from sumout.sequence.readers.columns import position_of, records_in
 from sumout.sequence.readers.events import RowOrder
@@ -50,7 +50,7 @@ class TrainingLogs:
     A long log whose id is known is parted into groups of whole sequences, on disk or on the workers of its cluster.
     """
 
-    def __init__(self, data: Any, variables: Labels | None, recipe: Recipe | None, options: Any) -> None:
+    def __init__(self, data: Any, variables: LogVariables | None, recipe: Recipe | None, options: Any) -> None:
         known = Labels(TrainingOptions.__annotations__, "keyword", "this call")
         for name in (name for name in options if name not in known.values):
             raise ModelError(known.mismatch(name))

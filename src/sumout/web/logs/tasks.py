@@ -8,6 +8,8 @@ import sumout
 from sumout import DynamicNetwork, ModelError
 from sumout.web.tables import TableTask, Work
 
+NOT_DYNAMIC = "Only a dynamic network takes a log, and this model has no time steps"
+
 
 class SequenceTask(TableTask):
     id: str | None = Field(
@@ -27,27 +29,37 @@ class SequenceTask(TableTask):
         return self.options("id", "time", "ignore", *names)
 
 
-class FilterTask(SequenceTask):
+class _OfDynamicNetwork(SequenceTask):
+    model: str
+
+    def check(self, net: Any) -> None:
+        if not isinstance(net, DynamicNetwork):
+            raise ModelError(NOT_DYNAMIC)
+
+
+class FilterTask(_OfDynamicNetwork):
     """A log for the model. As a job, it gives the filtered beliefs at each step of every sequence."""
 
     task: Literal["filter"]
-    model: str
 
     def run(self, work: Work) -> None:
-        beliefs = _dynamic(work).filter(work.data, **self.log_options("unknown"))
+        beliefs = work.net.filter(work.data, **self.log_options("unknown"))
         sumout.write_table(beliefs.reset_index(), work.answers)
 
 
-class FitDynamicTask(SequenceTask):
+class FitDynamicTask(_OfDynamicNetwork):
     """Parameter learning: a new dynamic network with the graph of an open one."""
 
     task: Literal["fit_dynamic"]
-    model: str
     hidden: list[str] = Field([], description="The variables that have no column.")
+    iterations: int | None = Field(None, ge=1, description="The most iterations of EM.")
+
+    def judged_by(self) -> dict[str, Any]:
+        return self.options("unknown", "hidden") | {"fitting": True}
 
     def run(self, work: Work) -> DynamicNetwork:
-        options = self.log_options("unknown", "hidden")
-        return DynamicNetwork.fit(_dynamic(work), work.data, progress=work.progress, **options)
+        options = self.log_options("unknown", "hidden", "iterations")
+        return DynamicNetwork.fit(work.net, work.data, progress=work.progress, **options)
 
 
 class LearnDynamicTask(SequenceTask):
@@ -60,9 +72,3 @@ class LearnDynamicTask(SequenceTask):
     def run(self, work: Work) -> DynamicNetwork:
         options = self.log_options("max_lag", "numeric", "kinds", "case")
         return DynamicNetwork.learn(work.data, progress=work.progress, **options)
-
-
-def _dynamic(work: Work) -> DynamicNetwork:
-    if not isinstance(work.net, DynamicNetwork):
-        raise ModelError("Only a dynamic network takes a log, and this model has no time steps")
-    return work.net

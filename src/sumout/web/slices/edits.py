@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
-from sumout import DynamicNetwork, Label, ModelError, Node
+from pydantic import TypeAdapter
+
+from sumout import DynamicNetwork, Formula, Label, ModelError, Network, Node
 from sumout.web import boxes
 from sumout.web.editing.edits import Edit, edited
 from sumout.web.revisions import Revision
-from sumout.web.slices.picture import SliceCard, SlicePicture, courses
+from sumout.web.slices.picture import SliceCard, SlicePicture, courses, depth
 from sumout.web.slices.revision import Slices, arranged, one_step
 
+_EDIT: TypeAdapter[Edit] = TypeAdapter(Edit)
 _SUFFIX = re.compile(r"\s*\[t[-=]\d+\]$")
 _LAG = re.compile(r"\[t-([1-9]\d{0,8})\]")
 
@@ -60,22 +63,36 @@ class SliceChange:
         return self._cards[self._net[name].name]
 
     def _apply(self, **fields: object) -> None:
-        """Make the edit with other fields. Each card is far from the others, since their places are not kept."""
-        places = {name: (1000.0 * at, 0.0) for at, name in enumerate(self._net, 1)}
-        plain = Revision(self._net, places)
-        self._net = edited(plain, self._edit.model_copy(update=fields)).net
+        """Make the edit, with some of its fields changed."""
+        self._net = _edited(self._net, self._edit.model_copy(update=fields))
 
     def _add_node(self) -> None:
         name, at, old = self._edit.name, self._edit.at, self._old
         if _SUFFIX.search(name):
             raise ModelError(f"{name!r} is how another step of a variable is named; choose a name without the brackets")
         self._apply(at=(0, 0))
-        if (node := self._net[name]).role != "chance":
-            raise ModelError(f"A dynamic network cannot have a {node.role} node")
         card = self._cards[name] = SliceCard(name, None if getattr(self._edit, "static", False) else 0)
+        if card.lag == 0 and depth(self._net[name]):
+            self._add_initial(name)
         nearest = old.cards[min(old.places, key=lambda other: abs(old.places[other][0] - at[0]))]
         lag = None if card.lag is None else nearest.lag or 0
         self._placed[name], self._grown = _less(at, old.offsets.get(lag, (0, 0))), name
+
+    def _add_initial(self, name: str) -> None:
+        """At the first step, a new node goes without its earlier parents."""
+        net, card = self._net, SliceCard(name, 1)
+        for parent in (parent for parent in net[name].parents if self._cards[parent].lag):
+            net = _edited(net, _EDIT.validate_python({"op": "remove_arc", "parent": parent, "child": name}))
+        self._cards[card.name] = card
+        self._net = Network([*self._net.all_nodes, self._shifted(net[name], card)], **net.notes)
+
+    def _shifted(self, node: Node, card: SliceCard) -> Node:
+        """A node whose parents are static or of its own slice, in the place of another card."""
+        parents = (self._cards[parent] for parent in node.parents)
+        lag = 1 if card.lag else 0
+        return node.renamed(
+            card.name, [(each if each.lag is None else each._replace(lag=lag)).name for each in parents]
+        )
 
     def _change_node(self, card: SliceCard) -> None:
         edit, copies = self._edit, self._before.copies(card.variable)
@@ -106,13 +123,17 @@ class SliceChange:
         if _domain(self._net[card.name]) == _domain(self._before.net[card.name]):
             _require_own(card)
             return
-        for each in (each for each in copies if each != card):
-            self._apply(node=each.name)
-            if set(self._net[each.name].parents) - set(self._before.net[each.name].parents):
-                raise ModelError(
-                    f"That would change the states of {card.variable!r} in one slice only, and a variable has the same "
-                    "states at every step"
-                )
+        node, others = self._net[card.name], [each for each in copies if each != card]
+        is_formula = hasattr(self._edit, "formula")
+        if is_formula and others and {self._cards[parent].lag for parent in node.parents} - {None, card.lag}:
+            raise ModelError(
+                f"That would change what {card.variable!r} can be in one slice only, and a variable has the same states "
+                "at every step. First give it a formula of that kind with no earlier parents"
+            )
+        for each in others:
+            self._apply(
+                node=each.name, **{"formula": cast(Formula, self._shifted(node, each)).formula} if is_formula else {}
+            )
 
     def _change_arc(self, parent: SliceCard, child: SliceCard) -> None:
         """An arc into the later slice is one of every step at which its parent exists."""
@@ -139,9 +160,18 @@ class SliceChange:
         return old.followed_by(net, places, self._placed)
 
 
+def _edited(net: Network, edit: Edit) -> Network:
+    """Each card is put far from the others, since their places are not kept."""
+    places = {name: (1000.0 * at, 0.0) for at, name in enumerate(net.diagram.nodes, 1)}
+    if (found := edited(Revision(net, places), edit).net).decisions or found.utilities:
+        raise ModelError("A dynamic network has no decisions or utilities")
+    return found
+
+
 def _mentioned(model: DynamicNetwork, fields: Iterable[object]) -> list[SliceCard]:
     """The variables of earlier steps that an edit may name as new parents."""
-    texts = [text for text in fields if isinstance(text, str)]
+    items = (item for field in fields for item in (field if isinstance(field, list) else [field]))
+    texts = [item for item in items if isinstance(item, str)]
     lags = ((text, int(lag)) for text in texts for lag in set(_LAG.findall(text)))
     return [SliceCard(node.name, lag) for text, lag in lags for node in model.nodes if str(node.name) in text]
 

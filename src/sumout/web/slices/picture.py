@@ -95,8 +95,7 @@ class SlicePicture(NamedTuple):
                 further.setdefault(card.variable, []).append(self.net[name])
         nodes, initial = [], []
         for name in (name for name, card in self.cards.items() if card.lag == 0 and not card.since):
-            was = old.get(names.get(name, name))
-            *early, later = self._course(name, further.get(name, []), was, before) if was else [self.net[name]]
+            *early, later = self._course(name, further.get(name, []), old.get(names.get(name, name), []), before)
             nodes.append(later)
             initial += early
         if not nodes:
@@ -109,9 +108,14 @@ class SlicePicture(NamedTuple):
 
     def _course(self, name: Label, further: list[Node], was: list[Node], before: Network) -> list[Node]:
         """As `courses` gives it, for a variable whose nodes were `was`."""
-        later, earlier = self.net[name], self.net[SliceCard(name, 1).name]
+        later = self.net[name]
+        if not was and not depth(later):
+            return [later]
+        earlier = self.net[SliceCard(name, 1).name]
         self._require_parents(earlier, {None, 1}, "is in the earlier slice, so its parents must be there or static")
         first = earlier.renamed(name, [self.cards[parent].variable for parent in earlier.parents])
+        if not was:
+            return [first, later]
 
         def is_edited(node: Node) -> bool:
             return node.name not in before or node != before[node.name]
