@@ -147,7 +147,8 @@ def _logs(
     open_one: Callable[[Any], LogTable], schema: Schema, n_static: int, unknown: Unknown, tables: Iterable[Any]
 ) -> Iterator[Log]:
     for opened in map(open_one, tables):
-        others = [name for name in opened.table.names if name not in schema.names]
+        used = LogVariables(schema.names, schema.titles).columns(opened.table, range(len(opened.table.names)))
+        others = [name for at, name in enumerate(opened.table.names) if at not in used]
         yield encoded(opened, schema, n_static, unknown, others)
 
 

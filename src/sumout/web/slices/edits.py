@@ -127,8 +127,8 @@ class SliceChange:
         is_formula = hasattr(self._edit, "formula")
         if is_formula and others and {self._cards[parent].lag for parent in node.parents} - {None, card.lag}:
             raise ModelError(
-                f"That would change what {card.variable!r} can be in one slice only, and a variable has the same states "
-                "at every step. First give it a formula of that kind with no earlier parents"
+                f"That would change what {card.variable!r} can be in one slice only, and a variable has the same "
+                "states at every step. First give it a formula of that kind with no earlier parents"
             )
         for each in others:
             self._apply(
