@@ -5,6 +5,7 @@ import pytest
 import sumout
 
 
+@pytest.mark.filterwarnings("ignore::sumout.Notice")
 @pytest.mark.parametrize("format", sumout.model_formats())
 @pytest.mark.parametrize("name", ["download", "model.txt", "model.data"])
 def test_a_model_is_known_by_its_start_under_any_name(tmp_path, format, name):

@@ -122,12 +122,13 @@ def test_a_damaged_record_ends_the_replay_and_its_journal_is_kept(serve, path, j
     assert journal.exists()
 
 
-@pytest.mark.parametrize("content", [b"", b"[]\n", b"\x80\x04", b'{"version": 2, "size": 0}\n', b'{"version": 1}\n'])
-def test_a_file_that_is_no_journal_is_passed_over(serve, journals, content):
+def test_a_file_that_is_no_journal_is_passed_over(serve, journals):
     journals.mkdir()
-    (journals / f"{'0' * 16}.journal").write_bytes(content)
-    assert offered(api := serve()) == []
-    assert api.post(f"/api/unsaved/{'0' * 16}/restore").status_code == 404
+    api = serve()
+    for content in [b"", b"[]\n", b"\x80\x04", b'{"version": 2, "size": 0}\n', b'{"version": 1}\n']:
+        (journals / f"{'0' * 16}.journal").write_bytes(content)
+        assert offered(api) == []
+        assert api.post(f"/api/unsaved/{'0' * 16}/restore").status_code == 404
 
 
 @pytest.mark.parametrize("earlier", [[], ["Before"]])
@@ -224,3 +225,12 @@ def test_uploaded_new_and_learned_models_are_offered(serve):
     for work in offered(again):
         view = again.post(f"/api/unsaved/{work['id']}/restore").json()
         assert view | {"id": ""} == before[work["name"]] | {"id": ""}
+
+
+@pytest.mark.parametrize(("example", "node"), [("machine", "Wear"), ("wildcatter", "Oil")])
+def test_dynamic_networks_and_influence_diagrams_come_back(serve, example, node):
+    api = serve(example)
+    api.edit("move", node=node, at=[-300, 700])
+    view = api.edit("rename_node", node=node, name="Hidden")
+    crash(api)
+    assert restored(serve(example)) | {"remarks": []} == view

@@ -129,14 +129,12 @@ def test_a_model_is_saved_under_a_name_and_there_from_then_on(serve, tmp_path, o
     assert (sumout.detect_format(tmp_path / name), "Grippe" in sumout.load(tmp_path / name)) == (format, True)
 
 
-@pytest.mark.parametrize(
-    "name", ["../a.json", "in/a.json", "in\\a.json", "C:a.json", "..", ".a.json", "", " ", "a\0", "nul.json", "a.dot"]
-)
-def test_only_a_plain_name_is_taken(serve, tmp_path, name):
+def test_only_a_plain_name_is_taken(serve, tmp_path):
     api = serve()
     (folder := tmp_path / "here").mkdir()
     api.documents.folder = folder
-    assert save(api, name=name, confirm=True).json()["error"] == "BadName"
+    for name in ["../a.json", "in/a.json", "in\\a.json", "C:a.json", "..", ".a", "", " ", "a\0", "nul.json", "a.dot"]:
+        assert save(api, name=name, confirm=True).json()["error"] == "BadName", name
     assert list(tmp_path.rglob("*")) == [folder]
 
 

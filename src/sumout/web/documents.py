@@ -65,7 +65,7 @@ class Document:
         self.label, self.file, self.notices = name, file, [Message(text).problem for text in notices]
         self.history = History((Slices.of(net) if isinstance(net, DynamicNetwork) else Revision.first(net),))
         self.saved = self.history.current if kept else None
-        self.source = source or _as_json(net)
+        self.source, self._left_out = (source, []) if source else _as_json(net)
         self.journal_fault: str | None = None
         """Why the unsaved changes would not survive a crash."""
         self._first_title, self._journal, self._lock = net.title, Journal(), threading.Lock()
@@ -83,7 +83,8 @@ class Document:
     @property
     def format(self) -> str:
         """Its own: that of its file, or of the one that it came from."""
-        return (self.file or self.source or ModelBytes(b"", None)).format or "json"
+        own = self.file or self.source
+        return own.format if own and own.format else "json"
 
     @property
     def unsaved(self) -> bool:
@@ -93,7 +94,8 @@ class Document:
     def header(self) -> JournalHeader:
         file, format = self.file, self.source and self.source.format
         name, path, digest = (self.name, str(file.path), file.digest) if file else (self.label, None, None)
-        return JournalHeader(name, format, path, digest or self._digest, str(self._folder), self.notices)
+        notices = [*self.notices, *(f"This was restored from a copy in JSON. {loss}" for loss in self._left_out)]
+        return JournalHeader(name, format, path, digest or self._digest, str(self._folder), notices)
 
     def edit(self, edit: Edit, seen: int | None) -> None:
         with self._changing(seen) as history:
@@ -214,8 +216,9 @@ def as_network(model: object) -> Network | DynamicNetwork:
     return model
 
 
-def _as_json(model: object) -> ModelBytes | None:
-    """None for a network that was made in Python with a kind of node that has no codec."""
+def _as_json(model: object) -> tuple[ModelBytes | None, list[str]]:
+    """A copy, and what it leaves out. There is none of a network with a kind of node that has no codec."""
     with suppress(SumoutError, OSError):
-        return ModelBytes(written(model, "", "json")[0], "json")
-    return None
+        data, losses = written(model, "", "json")
+        return ModelBytes(data, "json"), losses
+    return None, []

@@ -1,7 +1,7 @@
 // The toolbar's parts that tell of the open model's name and file: the name, "Not saved", and Save.
 
 import { dialog, toast } from "../base/dialogs.js";
-import { field, fill, h } from "../base/dom.js";
+import { field, fill, h, icon } from "../base/dom.js";
 import { on, state } from "../base/store.js";
 import { edit } from "./models.js";
 import { save, saveAs } from "./saving.js";
@@ -36,7 +36,12 @@ function describe() {
 
 const text = h("span.clip", { id: "model-name" });
 
-export const name = h("button.quiet.naming", { title: "Name and describe the model", onclick: describe }, text);
+export const name = h(
+  "button.quiet.naming",
+  { title: "Name and describe the model", onclick: describe },
+  text,
+  icon("pencil"),
+);
 export const unsaved = h("span", { id: "unsaved" });
 export const saving = h("button.primary", { onclick: save }, "Save");
 
