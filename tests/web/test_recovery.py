@@ -227,7 +227,7 @@ def test_uploaded_new_and_learned_models_are_offered(serve):
         assert view | {"id": ""} == before[work["name"]] | {"id": ""}
 
 
-@pytest.mark.parametrize(("example", "node"), [("machine", "Wear"), ("wildcatter", "Oil")])
+@pytest.mark.parametrize(("example", "node"), [("machine", "Health"), ("wildcatter", "Oil")])
 def test_dynamic_networks_and_influence_diagrams_come_back(serve, example, node):
     api = serve(example)
     api.edit("move", node=node, at=[-300, 700])

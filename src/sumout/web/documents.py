@@ -17,7 +17,7 @@ from sumout.web.editing.edits import Edit, edited
 from sumout.web.journal import Journal, JournalHeader
 from sumout.web.problems import Refusal, Shelf
 from sumout.web.revisions import Revision
-from sumout.web.saving import ModelBytes, OpenedFile, digest_of, model_for, written
+from sumout.web.saving import ModelBytes, OpenedFile, model_for, written
 from sumout.web.slices.edits import edited_slices
 from sumout.web.slices.revision import Slices
 
@@ -65,12 +65,13 @@ class Document:
         self.label, self.file, self.notices = name, file, [Message(text).problem for text in notices]
         self.history = History((Slices.of(net) if isinstance(net, DynamicNetwork) else Revision.first(net),))
         self.saved = self.history.current if kept else None
-        self.source, self._left_out = (source, []) if source else _as_json(net)
         self.journal_fault: str | None = None
         """Why the unsaved changes would not survive a crash."""
-        self._first_title, self._journal, self._lock = net.title, Journal(), threading.Lock()
-        self._digest = digest_of(self.source.data) if self.source else ""
+        self._first, self._source, self._journal, self._lock = net, source, Journal(), threading.Lock()
+        self._left_out: list[str] = []
         self._folder: Path | None = None
+        with suppress(SumoutError, OSError):  # now, so that no edit waits for it. If it fails, an edit will tell
+            self._base()
 
     @property
     def name(self) -> str:
@@ -78,12 +79,12 @@ class Document:
         if self.file:
             return self.file.path.name
         title = self.history.current.net.title
-        return title if title and title != self._first_title else self.label
+        return title if title and title != self._first.title else self.label
 
     @property
     def format(self) -> str:
         """Its own: that of its file, or of the one that it came from."""
-        own = self.file or self.source
+        own = self.file or self._source
         return own.format if own and own.format else "json"
 
     @property
@@ -92,10 +93,10 @@ class Document:
 
     @property
     def header(self) -> JournalHeader:
-        file, format = self.file, self.source and self.source.format
+        file, source = self.file, self._source or ModelBytes(b"", None)
         name, path, digest = (self.name, str(file.path), file.digest) if file else (self.label, None, None)
         notices = [*self.notices, *(f"This was restored from a copy in JSON. {loss}" for loss in self._left_out)]
-        return JournalHeader(name, format, path, digest or self._digest, str(self._folder), notices)
+        return JournalHeader(name, source.format, path, digest or source.digest, str(self._folder), notices)
 
     def edit(self, edit: Edit, seen: int | None) -> None:
         with self._changing(seen) as history:
@@ -160,14 +161,22 @@ class Document:
         fault = None
         if not self.unsaved:
             self._journal.remove()
-        elif self.source is None:
-            fault = "no file can hold this model"
         elif self._folder:
             try:
-                self._journal.write(self.header, self.source.data)
+                base = self._base()
+                self._journal.write(self.header, base.data)
             except OSError as error:
                 fault = f"their journal cannot be written ({error.strerror or error})"
+            except SumoutError:  # such as for a kind of node that has no codec
+                fault = "no file can hold this model"
         self.journal_fault = fault
+
+    def _base(self) -> ModelBytes:
+        """What the journal's changes start from: the file that the model was read from, or else a copy in JSON."""
+        if self._source is None:
+            data, self._left_out = written(self._first, "", "json")
+            self._source = ModelBytes(data, "json")
+        return self._source
 
 
 class Documents(Shelf[Document]):
@@ -214,11 +223,3 @@ def as_network(model: object) -> Network | DynamicNetwork:
     if not isinstance(model, Network | DynamicNetwork):
         raise ModelError(f"This holds a {type(model).__name__}, and the workbench opens Bayesian networks")
     return model
-
-
-def _as_json(model: object) -> tuple[ModelBytes | None, list[str]]:
-    """A copy, and what it leaves out. There is none of a network with a kind of node that has no codec."""
-    with suppress(SumoutError, OSError):
-        data, losses = written(model, "", "json")
-        return ModelBytes(data, "json"), losses
-    return None, []

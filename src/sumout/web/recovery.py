@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -17,7 +17,7 @@ from sumout.web.journal import JournalHeader, LeftJournal, claimed, journal_fold
 from sumout.web.models import Open
 from sumout.web.names import stem_of
 from sumout.web.problems import Refusal
-from sumout.web.saving import ModelBytes, OpenedFile, digest_of
+from sumout.web.saving import ModelBytes, OpenedFile
 from sumout.web.views import ModelView, view_of
 
 router = APIRouter(prefix="/api/unsaved", tags=["models"])
@@ -59,7 +59,7 @@ def restore(documents: Open, work: WorkId) -> ModelView:
         header, source = journal.header, ModelBytes(journal.model, journal.header.format)
         file = _file_for(documents, header)
         name = header.name if file or not header.path else f"{stem_of(header.name)} (restored)"
-        kept = bool(file or _fits_main(documents, header)) and header.digest == digest_of(source.data)
+        kept = bool(file or _fits_main(documents, header)) and header.digest == source.digest
         document = Document(name, as_network(source.load(header.name)), file, header.notices, kept, source)
         is_whole = _replayed(document, journal)
         if _fits_main(documents, header):
@@ -108,9 +108,11 @@ def _file_for(documents: Documents, header: JournalHeader) -> OpenedFile | None:
     if header.path is None or any(each.header.path == header.path for each in list(documents.values())):
         return None
     path = Path(header.path)
-    if path.parent != documents.folder or not path.is_file() or digest_of(path.read_bytes()) != header.digest:
-        return None
-    return OpenedFile.holding(path, ModelBytes.read(path))
+    if path.parent == documents.folder:
+        with suppress(SumoutError, OSError):
+            if (content := ModelBytes.read(path)).digest == header.digest:
+                return OpenedFile.holding(path, content)
+    return None
 
 
 def _replayed(document: Document, journal: LeftJournal) -> bool:

@@ -7,8 +7,10 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import sumout
 from sumout import DynamicNetwork, Network, SumoutError, collect_notices
@@ -20,7 +22,8 @@ GRAPH_FORMATS = ("dot", "dag")
 _OUR_JSON = re.compile(rb'\s*\{\s*"format"\s*:\s*"sumout"')
 
 
-class ModelBytes(NamedTuple):
+@dataclass(frozen=True)
+class ModelBytes:
     """The content of a model file."""
 
     data: bytes
@@ -30,13 +33,17 @@ class ModelBytes(NamedTuple):
     def read(cls, path: Path) -> Self:
         return cls(path.read_bytes(), sumout.detect_format(path))
 
+    @cached_property
+    def digest(self) -> str:
+        return _digest(self.data)
+
     def load(self, name: str) -> object:
         with _scratch() as path, noticed(path, name):
             path.write_bytes(self.data)
             return sumout.load(path, self.format)
 
 
-def digest_of(data: bytes) -> str:
+def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
@@ -65,7 +72,7 @@ class OpenedFile:
     @classmethod
     def holding(cls, path: Path, content: ModelBytes) -> Self:
         """A file is read by its content, whatever its name says, and so must be written."""
-        return cls(path, content.format or "json", content.data.startswith(b"\x1f\x8b"), digest_of(content.data))
+        return cls(path, content.format or "json", content.data.startswith(b"\x1f\x8b"), content.digest)
 
     @classmethod
     def named(cls, folder: Path, name: str, usual_format: str) -> Self:
@@ -96,14 +103,14 @@ class OpenedFile:
         copy = self._copy() if is_copied else None
         with noticed(self.path, name):
             sumout.save(model, self.path, self.format, compress=self._compress)
-        self.digest, self._accepted = digest_of(self.path.read_bytes()), set(losses)
+        self.digest, self._accepted = _digest(self.path.read_bytes()), set(losses)
         return copy
 
     def _risks(self, old: bytes) -> list[str]:
         """Why the file on disk may hold something that is neither in the open model nor among its losses."""
         if self.digest is None:
             return [f"There is already a file named {self.path.name}"]
-        if digest_of(old) != self.digest:
+        if _digest(old) != self.digest:
             return ["The file has changed on disk since it was opened"]
         if self.format not in ("json", "uai") or _OUR_JSON.match(old):  # the other readers keep what they do not use
             return []
