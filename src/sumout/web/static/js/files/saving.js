@@ -2,11 +2,10 @@
 
 import { call, download } from "../base/api.js";
 import { bullets, dialog, toast } from "../base/dialogs.js";
-import { byId, field, fill, h, select } from "../base/dom.js";
+import { field, fill, h, select } from "../base/dom.js";
 import { modelPath, state } from "../base/store.js";
+import { flushTyping } from "../editing/typing.js";
 import { inTurn, refresh } from "./models.js";
-
-const flushTyping = () => document.activeElement.matches("#panel :is(input, textarea)") && byId("stage").focus();
 
 async function formatChoices() {
   await flushTyping();
