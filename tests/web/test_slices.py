@@ -134,6 +134,7 @@ def test_nodes_come_and_go_with_all_their_cards(serve, sales):
         ("add_arc", {"parent": "Sale", "child": "Region"}, "is static"),
         ("add_arc", {"parent": "Region", "child": "Sale[t-3]"}, "only stands for"),
         ("set_table", {"node": "Sale[t-3]", "values": COIN}, "only stands for"),
+        ("add_arc", {"parent": "Sale[t-3]", "child": "Sale[t=1]"}, "from step 1 on"),
         ("add_node", {"name": "Cost[t-1]"}, "without the brackets"),
         ("rename_node", {"node": "Sale[t-1]", "name": "Ad"}, "already"),
     ],
@@ -180,3 +181,26 @@ def test_a_genie_plate_is_saved_with_only_the_new_node_changed(serve, data, tmp_
     new = sumout.load(path)
     assert (new.nodes[:-1], new.initial, new.static, new.steps) == (old.nodes, old.initial, old.static, old.steps)
     assert [node.position for node in new.nodes[:-1]] == [node.position for node in old.nodes]
+
+
+def test_formulas_reach_back_and_new_nodes_get_a_first_step(serve):
+    api = serve(DynamicNetwork([Continuous("Level", Linear(3, sd=1))]), in_memory=True)
+    api.edit("set_formula", node="Level", formula="0.5 * Level[t-2] + Normal(0, 1)")
+    api.edit("add_node", name="Gain", static=True, formula="Normal(1, 1)")
+    api.edit("add_node", name="Echo", formula="Level[t-1] + Gain")
+    api.edit("rename_node", node="Level[t-2]", name="Tide")
+    api.edit("describe_model", title="Harbour")
+    model = api.downloaded()
+    assert (model.title, [node.name for node in model.static]) == ("Harbour", ["Gain"])
+    means = model.forecast((), 4)[["Tide=mean", "Echo=mean"]]
+    np.testing.assert_allclose(means.T, [[3, 3, 1.5, 1.5], [4, 4, 4, 2.5]])
+
+
+def test_a_formula_that_gives_other_states_holds_in_both_slices(serve):
+    api = serve("machine")
+    api.edit("set_formula", node="Alarm[t-1]", formula="Temperature[t-1] > 70")
+    model = api.downloaded()
+    assert (model["Alarm"].formula, len(model.initial)) == ("Temperature > 70", 2)
+    assert "same states" in api.edit("set_formula", 422, node="Load", formula='Load[t-1] == "low"')["message"]
+    assert "no decisions" in api.edit("add_node", 422, name="Act", kind="decision", states=["a"])["message"]
+    assert "dynamic network" in api.edit("add_scenario", 422, name="Hot")["message"]

@@ -79,20 +79,24 @@ class SliceChange:
         self._placed[name], self._grown = _less(at, old.offsets.get(lag, (0, 0))), name
 
     def _add_initial(self, name: str) -> None:
-        """At the first step, a new node goes without its earlier parents."""
+        """At the first step a new node goes without its earlier parents. A formula takes them at that step instead."""
         net, card = self._net, SliceCard(name, 1)
-        for parent in (parent for parent in net[name].parents if self._cards[parent].lag):
-            net = _edited(net, _EDIT.validate_python({"op": "remove_arc", "parent": parent, "child": name}))
+        if net[name].kind == Formula.kind:
+            self._apply(name=card.name, at=(0, 0), formula=self._formula(net[name], card))
+        else:
+            for parent in (parent for parent in net[name].parents if self._cards[parent].lag):
+                net = _edited(net, _EDIT.validate_python({"op": "remove_arc", "parent": parent, "child": name}))
+            self._net = Network([*self._net.all_nodes, self._shifted(net[name], card)], **net.notes)
         self._cards[card.name] = card
-        self._net = Network([*self._net.all_nodes, self._shifted(net[name], card)], **net.notes)
 
     def _shifted(self, node: Node, card: SliceCard) -> Node:
-        """A node whose parents are static or of its own slice, in the place of another card."""
-        parents = (self._cards[parent] for parent in node.parents)
-        lag = 1 if card.lag else 0
-        return node.renamed(
-            card.name, [(each if each.lag is None else each._replace(lag=lag)).name for each in parents]
-        )
+        """A node in the place of another card, with all its parents that are not static in that card's slice."""
+        parents, lag = (self._cards[parent] for parent in node.parents), 1 if card.lag else 0
+        names = [(each if each.lag is None else each._replace(lag=lag)).name for each in parents]
+        return node.renamed(card.name, names)
+
+    def _formula(self, node: Node, card: SliceCard) -> str:
+        return cast(Formula, self._shifted(node, card)).formula
 
     def _change_node(self, card: SliceCard) -> None:
         edit, copies = self._edit, self._before.copies(card.variable)
@@ -120,6 +124,7 @@ class SliceChange:
     def _change_distribution(self, card: SliceCard, copies: list[SliceCard]) -> None:
         """A variable has the same states at every step, so an edit that changes them is made to all its cards."""
         self._apply()
+        self._require_same_steps(card)
         if _domain(self._net[card.name]) == _domain(self._before.net[card.name]):
             _require_own(card)
             return
@@ -131,9 +136,7 @@ class SliceChange:
                 "states at every step. First give it a formula of that kind with no earlier parents"
             )
         for each in others:
-            self._apply(
-                node=each.name, **{"formula": cast(Formula, self._shifted(node, each)).formula} if is_formula else {}
-            )
+            self._apply(node=each.name, **{"formula": self._formula(node, each)} if is_formula else {})
 
     def _change_arc(self, parent: SliceCard, child: SliceCard) -> None:
         """An arc into the later slice is one of every step at which its parent exists."""
@@ -143,6 +146,7 @@ class SliceChange:
         if child.lag == 1 and parent.lag == 0:
             raise ModelError("An arc cannot point back in time. Draw it from the earlier slice to the later one")
         self._apply()
+        self._require_same_steps(child)
         if child.lag != 0 or child.since or len(courses(self._old.model)[child.variable]) == 1:
             return
         for each in self._before.copies(child.variable)[1:]:
@@ -150,6 +154,12 @@ class SliceChange:
                 tail = parent._replace(lag=1) if each.lag == 1 and parent.lag == 0 else parent
                 if (tail.name in self._net[each.name].parents) != (parent.name in self._net[child.name].parents):
                     self._apply(parent=tail.name, child=each.name)
+
+    def _require_same_steps(self, card: SliceCard) -> None:
+        if card.since and depth(self._net[card.name]) != card.since:
+            raise ModelError(
+                f"{card.name!r} holds from step {card.since} on, so its earliest parent must lie so many steps back"
+            )
 
     def _step(self, model: DynamicNetwork) -> Revision:
         old, net = self._old.step, one_step(model)

@@ -3,6 +3,7 @@
 import { h, icon } from "../base/dom.js";
 import { nameShown, state } from "../base/store.js";
 import { hint } from "../base/widgets.js";
+import { editParameters } from "../editing/actions.js";
 import { edit } from "../files/models.js";
 import { course } from "./course.js";
 
@@ -58,10 +59,7 @@ export function sliceSection(node) {
   if (lag === null) return h("section", {}, hint("It is static: one value holds for the whole sequence."));
   const own = stages[variable];
   const at = own.length === 1 ? 0 : own.findIndex((stage) => stage.node === node.name);
-  async function show({ node: name }) {
-    const { editTable } = await import("../editing/grid.js");
-    return editTable(state.nodes.get(name) ?? undrawn.find((each) => each.name === name));
-  }
+  const show = ({ node: name }) => editParameters(state.nodes.get(name) ?? undrawn.find((each) => each.name === name));
   const other = (stage, i) =>
     i !== at && h("button", { onclick: () => show(stage) }, icon("table"), `Parameters of ${stepsText(own, i)}`);
   return h(
