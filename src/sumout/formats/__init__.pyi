@@ -3,6 +3,7 @@ from . import dsc as dsc
 from . import examples as examples
 from . import graph_text as graph_text
 from . import hugin as hugin
+from . import identifiers as identifiers
 from . import native as native
 from . import netica as netica
 from . import pgmpy_json as pgmpy_json

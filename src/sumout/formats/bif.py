@@ -8,7 +8,7 @@ import itertools
 import re
 from collections.abc import Iterator
 
-from sumout.errors import ModelError
+from sumout.errors import ModelError, prefixed
 from sumout.formats.draft import CUTS, DeclaredFamily, NetworkDraft, point
 from sumout.formats.keyed import ProbabilityBlock
 from sumout.formats.scanner import C_COMMENTS, Scanner, floats
@@ -18,23 +18,23 @@ from sumout.labels import Label
 from sumout.network.network import Network
 from sumout.network.nodes.node import Node, Notes
 
-_STRING = r'"[^"\n]*+"'
+STRING = r'"[^"\n]*+"'
 
-_NAME = re.compile(rf'{_STRING}|[^"{{}};\n]+')
-_LIST = re.compile(rf'(?:{_STRING}|[^"{{}};]++)*+')
-_HEADER = re.compile(rf'(?:{_STRING}|[^"{{}};()]++|\([^"{{}};()]*+\))*+')
-_KEY = re.compile(rf'(?:{_STRING}|[^"{{}};()]++)*+')
+_NAME = re.compile(rf'{STRING}|[^"{{}};\n]+')
+_LIST = re.compile(rf'(?:{STRING}|[^"{{}};]++)*+')
+_HEADER = re.compile(rf'(?:{STRING}|[^"{{}};()]++|\([^"{{}};()]*+\))*+')
+_KEY = re.compile(rf'(?:{STRING}|[^"{{}};()]++)*+')
 _COUNT = re.compile(r"[0-9]{1,18}")
 # An unquoted state may hold brackets, so a key that is not simple runs to the last one in the statement.
-_ROW = re.compile(rf'\s*+\(([^"(){{}};]*+|(?:{_STRING}|[^"{{}};\n]){{0,10000}})\)([^;(){{}}]*+);')
+_ROW = re.compile(rf'\s*+\(([^"(){{}};]*+|(?:{STRING}|[^"{{}};\n]){{0,10000}})\)([^;(){{}}]*+);')
 # Free text, which ends with its line where the semicolon was forgotten and another statement follows.
-_PROPERTY = re.compile(
-    rf"(?:{_STRING}|[^;\n]|\n\s*+(?![(}}]|(?:property|type|table|default)\b))*+;?",
+PROPERTY = re.compile(
+    rf"(?:{STRING}|[^;\n]|\n\s*+(?![(}}]|(?:property|type|table|default)\b))*+;?",
     re.IGNORECASE,
 )
-_WORDS = re.compile(rf'{_STRING}|[^\s",]+')
-_PHRASES = re.compile(rf'{_STRING}|[^\s",][^",]*')
-_BEFORE_BAR = re.compile(rf'((?:{_STRING}|[^"|])*+)\|(.*)', re.DOTALL)
+_WORDS = re.compile(rf'{STRING}|[^\s",]+')
+_PHRASES = re.compile(rf'{STRING}|[^\s",][^",]*')
+_BEFORE_BAR = re.compile(rf'((?:{STRING}|[^"|])*+)\|(.*)', re.DOTALL)
 _POSITION = re.compile(r'"?position\s*=\s*\(([^()]*)\)', re.IGNORECASE)
 _CUTS = re.compile(rf'"?{CUTS}\s*=\s*\(([^()]*)\)')
 _OBSERVED = re.compile(r'"?observed\s', re.IGNORECASE)
@@ -66,7 +66,7 @@ def read(source: ModelFile) -> Network:
 
 class _BifReader(Scanner):
     def __init__(self, source: ModelFile) -> None:
-        super().__init__(source, C_COMMENTS, _STRING, "{}()[];,|")
+        super().__init__(source, C_COMMENTS, STRING, "{}()[];,|")
         holds_more = any(map(source.text.lower().__contains__, ("property", "//", "/*")))  # the large files do not
         self.draft = NetworkDraft(source, "probability block", "bif" if holds_more else None)
 
@@ -97,7 +97,7 @@ class _BifReader(Scanner):
     def _property(self, expected: str) -> str:
         if not self.accept("property"):
             raise self.unexpected(expected)
-        return self.read(_PROPERTY, "a property")
+        return self.read(PROPERTY, "a property")
 
     def _variable(self) -> None:
         at, name = self.at, _unquoted(self.read(_NAME, "a variable's name"))
@@ -163,7 +163,7 @@ def _key(family: DeclaredFamily, row: re.Match[str]) -> list[int]:
     try:
         return [axis.index(state, ModelError) for axis, state in zip(family.axes, key, strict=True)]
     except ModelError as error:
-        raise family.source.invalid(f"In a row of {family.name!r}: {error}", row.start(1)) from None
+        raise family.source.invalid(prefixed(f"In a row of {family.name!r}: ", error), row.start(1)) from None
 
 
 def _unquoted(text: str) -> str:

@@ -96,7 +96,7 @@ def _has_first_states_absent(node: Node) -> bool:
     return all(rows[0, 0] == 1 for rows in node.effects)
 
 
-_LIMITS = Capabilities(
+LIMITS = Capabilities(
     "DSC",
     plain_names=IDENTIFIER,
     node_notes={"title": TEXT},
@@ -107,7 +107,7 @@ _LIMITS = Capabilities(
 
 
 def write(model: object) -> Iterator[str]:
-    network = fitted(model, _LIMITS)
+    network = fitted(model, LIMITS)
     yield f"belief network {quoted(network.title or UNTITLED)}"
     for node in network.nodes:
         yield f"node {node.name} {{"

@@ -29,9 +29,9 @@ from sumout.network.nodes.continuous import Continuous
 from sumout.network.nodes.node import Node, Notes
 
 # SamIam escapes a quote, and Hugin has no escapes: so a backslash that ends a field, as in a path, stands for itself.
-_STRING = r'"(?:[^"\\]++|\\(?!";[ \t]*\n)(?s:.)|\\)*+(?:"|\Z)'
-_STATES = re.compile(rf'\((?:{_STRING}|[^"){{}}]++)*+\)')  # aGrUM's are bare, even with a semicolon in them
-_STATE = re.compile(rf'{_STRING}|[^\s"]+')
+STRING = r'"(?:[^"\\]++|\\(?!";[ \t]*\n)(?s:.)|\\)*+(?:"|\Z)'
+_STATES = re.compile(rf'\((?:{STRING}|[^"){{}}]++)*+\)')  # aGrUM's are bare, even with a semicolon in them
+_STATE = re.compile(rf'{STRING}|[^\s"]+')
 _NORMAL = re.compile(r"(?i)[\s()]*+normal\s*+\(([^(),]*+),([^(),]*+)\)")
 
 _TERM_NAME = r"[\w.]++(?:-[^\W\d][\w.]*+)*+"  # a name in a sum, where a hyphen before a digit is a minus sign
@@ -39,7 +39,7 @@ _TERM = re.compile(rf"\s*+([+-]?)\s*+([+-]?[0-9.]++(?:[eE][+-]?[0-9]+)?)\s*+(?:\
 _REFUSED = {"function": "function", "temporal": "dynamic", "instance": "instance (object-oriented)"}
 
 _QUOTABLE = r'[^"\x00-\x08\x0b\x0c\x0e-\x1f]+'  # Hugin has no way to write a double quote
-_LIMITS = Capabilities(
+LIMITS = Capabilities(
     "Hugin NET",
     states=_QUOTABLE,
     rule="a name there has only letters, digits, '_', '.' and '-', and a state cannot be empty or have a double quote",
@@ -65,7 +65,7 @@ def read(source: ModelFile) -> Network:
 
 class _HuginReader(Scanner):
     def __init__(self, source: ModelFile) -> None:
-        super().__init__(source, r"%[^\n]*", _STRING, "{}();,|=:")
+        super().__init__(source, r"%[^\n]*", STRING, "{}();,|=:")
         self.draft = NetworkDraft(source, "potential", "net")
         self.fields = Statements()
         self.decisions: set[Label] = set()
@@ -238,11 +238,11 @@ class _HuginReader(Scanner):
 def _text(fields: Statements, key: str) -> str:
     """A field's text. Strings side by side are one."""
     text = fields[key].text
-    return "".join(map(unquoted, re.findall(_STRING, text))) if text.startswith('"') else text
+    return "".join(map(unquoted, re.findall(STRING, text))) if text.startswith('"') else text
 
 
 def write(model: object) -> Iterator[str]:
-    network = fitted(model, _LIMITS)
+    network = fitted(model, LIMITS)
     yield from ("net", "{", "  node_size = (80 40);", *_notes(network), "}")
     for node in network.all_nodes:
         keyword = node.role if node.role != "chance" else "node" if node.is_discrete else "continuous node"

@@ -35,7 +35,7 @@ _FIELDS = {"kind", "discrete", "states", "statetitles", "numstates", "levels", "
 _FIELDS |= {"equation", "delays", "title", "comment", "evidence", "value", "likelihood", "visual", "inputs", "eqndirty"}
 
 _NAME = r"[A-Za-z][A-Za-z0-9_]{0,29}"
-_LIMITS = Capabilities(
+LIMITS = Capabilities(
     "Netica DNET",
     plain_names=_NAME,
     node_notes={"title": TEXT, "description": TEXT},
@@ -256,7 +256,7 @@ def _string(text: str) -> str:
 
 
 def write(model: object) -> Iterator[str]:
-    network = fitted(model, _LIMITS)
+    network = fitted(model, LIMITS)
     if accented := [text for text in _texts(network) if not text.isascii()]:
         spelt = f"{listing(dict.fromkeys(accented), 5)} is written as UTF-8"
         notice(shortened(f"Netica DNET is an ASCII format; {spelt}, which Netica may show as other letters"))

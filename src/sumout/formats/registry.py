@@ -3,22 +3,25 @@
 import gzip
 import os
 import re
-from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from sumout import formats
 from sumout.distributions.categorical import excusing_rows
 from sumout.errors import FormatError, TooLarge, listing
 from sumout.file_kinds import model_format
 from sumout.files import PathLike, replacing
-from sumout.formats.source import WRITERS, MissingFile, ModelFile, check_size, path_text, read_source, shortened
-
-
-class FormatModule(Protocol):
-    """What the module of a format defines. `write` gives the lines of a file, without their ends."""
-
-    def read(self, source: ModelFile) -> object: ...
-    def write(self, model: object) -> Iterable[str]: ...
+from sumout.formats.source import (
+    WRITERS,
+    FormatModule,
+    MissingFile,
+    ModelFile,
+    check_size,
+    path_text,
+    read_source,
+    shortened,
+    text_of,
+)
 
 
 class Format(NamedTuple):
@@ -40,6 +43,8 @@ FORMATS = {
     "dot": Format(lambda: formats.graph_text.DOT, (".dot", ".gv")),
     "dag": Format(lambda: formats.graph_text, (".dag", ".dagitty")),
 }
+
+_GRAPHS = ("dot", "dag")
 
 _LOOSE_OPENINGS = {
     "bif": r"(?is)(?:\s|//[^\n]*|/\*.*?\*/)*+(?:network|variable|probability)\b(?!\s*(?:-+>|<-|,))",
@@ -88,16 +93,21 @@ def load(path: PathLike, format: str | None = None, *, writer: str | None = None
         raise TooLarge(f"{name}: the model needs more memory than this process may have") from None
 
 
-def save(model: object, path: PathLike, format: str | None = None, *, compress: bool | None = None) -> None:
+def save(
+    model: object, path: PathLike, format: str | None = None, *, compress: bool | None = None, afresh: bool = False
+) -> None:
     """Write a model to a file. A failure leaves an existing file as it was.
 
-    Only sumout's JSON holds every model whole. What another format drops is named in a `Notice`.
+    Only sumout's JSON holds every model whole. A model that was loaded from another tool's file and is saved in the
+    same format keeps what else that file held, such as colours and text boxes. Whatever is dropped, of the model or
+    of its file, is named in a `Notice`.
 
     Args:
         model: Any of sumout's models, a graph, or an instance of a class given to `register_codec`.
         path: The file.
         format: A format's name or extension. By default the extension of `path` names it.
         compress: Whether to gzip the file. By default it is gzipped if `path` ends in `.gz`.
+        afresh: Write the file from the model alone, in sumout's own dialect, and keep nothing else of the original.
 
     Raises:
         FormatError: If no format is named, or the format cannot hold the model.
@@ -113,7 +123,7 @@ def save(model: object, path: PathLike, format: str | None = None, *, compress: 
         extensions = listing(known.extensions[0] for known in FORMATS.values())
         raise FormatError(f"The extension names no format. Use one of {extensions}, or name the format", name)
     try:
-        data = "\n".join([*FORMATS[chosen].module().write(model), ""]).encode()
+        data = _content(model, chosen, afresh)
     except FormatError as error:
         raise FormatError(shortened(error.message), name) from None
     check_size(name, len(data))
@@ -166,6 +176,19 @@ def _read(source: ModelFile, chosen: str | None) -> object:
         others = f", as do rows of {len(faults) - 1:,} more table(s)" * (len(faults) > 1)
         source.notice(f"{faults[0]}. It misses 1 by more than rounding explains{others}. Such rows are rescaled")
     return model
+
+
+def _content(model: Any, format: str, afresh: bool) -> bytes:
+    module = FORMATS[format].module()
+    if format in _GRAPHS or not (nodes := getattr(getattr(model, "template", model), "all_nodes", ())):
+        return text_of(module, model).encode()
+    if limits := getattr(module, "LIMITS", None):
+        model = formats.identifiers.with_identifiers(model, limits)
+    if files := list(dict.fromkeys(origin.file for node in nodes if (origin := node.notes.get("origin")))):
+        from sumout.formats.keeping.saving import saved
+
+        return saved(model, files, format, module, afresh)
+    return text_of(module, model).encode()
 
 
 def _named(format: str) -> str:

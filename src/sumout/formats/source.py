@@ -5,13 +5,13 @@ import io
 import os
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Protocol, TypeAlias
 
 from sumout import memory
-from sumout.errors import FormatError, ModelError, TooLarge, notice
+from sumout.errors import FormatError, Message, ModelError, Remedy, TooLarge, notice, prefixed
 from sumout.file_kinds import kind_of
 from sumout.files import PathLike
 from sumout.tables.readers.encoding import decode, encoding_of
@@ -95,8 +95,9 @@ class ModelFile:
         return self.error(f"Expected {what}, but {found}", at)
 
     def unknown_writer(self, doubt: str, writer: str, at: Place) -> FormatError:
-        options = f'writer="{writer}" or writer="standard" (sumout convert --writer)'
-        return self.error(f"{doubt}, and the two orders give different networks. Say {options}", at)
+        theirs = Remedy(f"read it in the order of {'pgmpy' if writer == 'pgmpy' else 'aGrUM'}", "writer", writer)
+        standard = Remedy("read it in the format's own order", "writer", "standard")
+        return self.error(Message(f"{doubt}, and the two orders give different networks", theirs, standard), at)
 
     @contextmanager
     def blamed(self, at: Place) -> Iterator[None]:
@@ -109,13 +110,25 @@ class ModelFile:
             raise self.invalid(str(error), at) from None
 
     def notice(self, message: str) -> None:
-        notice(f"{self.path}: {shortened(message)}")
+        notice(prefixed(f"{self.path}: ", shortened(message)))
+
+
+class FormatModule(Protocol):
+    """What the module of a format defines. `write` gives the lines of a file, without their ends."""
+
+    def read(self, source: ModelFile) -> object: ...
+    def write(self, model: object) -> Iterable[str]: ...
+
+
+def text_of(module: FormatModule, model: object) -> str:
+    return "\n".join([*module.write(model), ""])
 
 
 def shortened(message: str) -> str:
     """A message with the middle cut out of any very long label, and of the whole if it is still very long."""
-    message = re.sub(r"'[^']*+'", lambda label: _cut(label[0], 160), message)
-    return _cut(message, 2000)
+    whole = Message(message)
+    problem = re.sub(r"'[^']*+'", lambda label: _cut(label[0], 160), whole.problem)
+    return Message(_cut(problem, 2000), *whole.remedies)
 
 
 def _cut(text: str, most: int) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 
 from sumout.arrays import Floats
 from sumout.distributions.categorical import ROW_TOLERANCE
-from sumout.errors import FormatError, ModelError, notice
+from sumout.errors import FormatError, Message, ModelError, notice
 from sumout.files import PathLike
 from sumout.formats.draft import MAX_PARENTS, MAX_STATES, agrum_order
 from sumout.formats.scanner import floats
@@ -98,7 +98,8 @@ def read(source: ModelFile) -> Network | MarkovNetwork:
         try:
             return _network(sizes, factors)
         except ModelError as error:
-            source.notice(f"This file says BAYES, but is read as a Markov network, the product of its factors. {error}")
+            read = "This file says BAYES, but is read as a Markov network, the product of its factors"
+            source.notice(Message(read, str(error)))
     return MarkovNetwork(dict(enumerate(map(range, sizes))), factors)
 
 

@@ -12,16 +12,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sumout.arrays import Floats
-from sumout.errors import FormatError, ModelError, TooLarge, listing, notice
+from sumout.errors import FormatError, Message, ModelError, Remedy, TooLarge, listing, notice, prefixed
 from sumout.formats.draft import MAX_PARENTS
 from sumout.formats.source import shortened
 from sumout.labels import Label, number_text
 from sumout.network.network import Network
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node
+from sumout.network.scenario import Scenario
+from sumout.remedies import refitting
 
 KEEP_ALL = "Save as .json, which holds everything"
-UNROLL = "Or unroll it into a plain network with to_network(steps), or with: sumout markov unroll MODEL --steps N"
+UNROLL = Remedy("unroll it into a plain network", "to_network", python="call to_network(steps)")
 _RENAME = "Rename it, or save as .json, which holds any label; .bif and .xml hold most"
 
 MAX_EXPANDED = 5_000_000
@@ -67,9 +69,10 @@ class Capabilities(NamedTuple):
     """Whether it holds decisions, and utilities that are tables."""
     nested_utilities: bool = False
     """Whether it holds weighted sums and formulas of utilities."""
-
-
-_BINNED = '. To have only CPTs, learn or fit the network with numeric="binned" (--numeric binned)'
+    cases: bool = False
+    """Whether it holds the scenarios in which each finding is one state."""
+    state_ids: Callable[[Sequence[Label]], Sequence[Label]] = tuple
+    """What other tools will call the states of a node."""
 
 
 def fitted(model: object, limits: Capabilities) -> Network:
@@ -79,7 +82,7 @@ def fitted(model: object, limits: Capabilities) -> Network:
         raise FormatError(f"{limits.format} holds a Network, not a {type(model).__name__}")
     for node in model.all_nodes:
         _check(node, limits)
-    whole, model = model, _with_utility_tables(model, limits)
+    whole, model = model, _with_utility_tables(model.with_scenarios({}), limits)
     valued = {parent for node in model.utilities for parent in node.parents}  # a table needs their states
     equations = [n for n in model.nodes if limits.equation(n) and not (n.name in valued and n.offers("cpt"))]
     for name in (node.name for node in equations if node.name in valued):
@@ -106,15 +109,24 @@ def fitted(model: object, limits: Capabilities) -> Network:
         lost.append(f"the range of the bins of {listing(bounded, 5)}, whose outer bins will take any number")
     if whole.hidden:
         names = listing(whole.hidden, 5)
-        lost.append(f"that the data did not show {names}, so do will answer even what they cannot determine")
+        lost.append(
+            f"that the data did not show {names}, so even interventions that they cannot determine are answered"
+        )
     if whole.provenance is not None:
-        lost.append("how the network was learned: the counts that update needs, and which arcs the data did not direct")
+        lost.append(
+            "how the network was learned: the counts that adding rows needs, and which arcs the data did not direct"
+        )
+    cases = {name: each for name, each in whole.scenarios.items() if _is_case(name, each, network, limits)}
+    if names := listing((name for name in whole.scenarios if name not in cases), 5):
+        lost.append(f"the scenarios {names}" + ", since a case has only findings of one state" * limits.cases)
     if lost:
         notice(shortened(f"{limits.format} does not keep {'; '.join(lost)}. {KEEP_ALL}"))
     if limits.names and (unusual := listing(dict.fromkeys(_unusual_labels(model, limits)), 5)):
         advice = f"since they need plain identifiers in place of {unusual}"
         notice(shortened(f"Other tools may not read this {limits.format}, {advice}"))
-    return network
+    if spelt := listing((state for node in model.nodes for state in _respelt(node, limits)), 5):
+        notice(shortened(f"{limits.format} needs plain ids for states, so other tools will have {spelt} as labels"))
+    return network.with_scenarios(cases)
 
 
 def is_dynamic(model: object) -> bool:
@@ -124,7 +136,7 @@ def is_dynamic(model: object) -> bool:
 
 def refuse_dynamic(model: object, format: str) -> None:
     if is_dynamic(model):
-        raise FormatError(f"{format} cannot hold a DynamicNetwork. Save as .json or .xdsl, which do. {UNROLL}")
+        raise FormatError(Message(f"{format} cannot hold a DynamicNetwork. Save as .json or .xdsl, which do", UNROLL))
 
 
 def numbers_text(values: Iterable[float], separator: str = ", ") -> str:
@@ -146,6 +158,14 @@ def cpt_rows(node: Node, separator: str = ", ") -> list[str]:
 def table_of(node: Any) -> Floats:
     """A CPT, or the table of a utility in that shape."""
     return np.asarray(node.array[..., None] if node.role == "utility" else node.cpt())
+
+
+def certain_states(node: Node) -> list[int] | None:
+    """The position of the state that a node takes in each row, if it is deterministic."""
+    rows = node.cpt().reshape(-1, len(node.states))
+    return (
+        rows.argmax(axis=1).tolist() if (rows.max(axis=1) == 1).all() and np.count_nonzero(rows) == len(rows) else None
+    )
 
 
 def nested_table(node: Node, separator: str, between_rows: str) -> str:
@@ -173,13 +193,11 @@ def _check(node: Node, limits: Capabilities) -> None:
     is_held = node.role != "chance" or node.offers("cpt") or limits.compact(node) or limits.equation(node)
     if not is_held and not (limits.continuous and node.offers("linear_gaussian")):
         advice = "Save as .net or .json, which do" if node.offers("linear_gaussian") and not node.scale else KEEP_ALL
-        advice += _BINNED * (node.kind in ("continuous", "logistic"))
-        raise FormatError(f"{start} {type(node).__name__} node {node.name!r}. {advice}")
+        binned = [refitting("have only CPTs", numeric="binned")] * (node.kind in ("continuous", "logistic"))
+        raise FormatError(Message(f"{start} {type(node).__name__} node {node.name!r}", advice, *binned))
     if node.scale:
-        raise FormatError(
-            f"{start} log scale of {node.name!r}. {KEEP_ALL.removesuffix('.')}, or learn or fit the network with "
-            'numeric="continuous" (--numeric continuous)'
-        )
+        plain = refitting("have a network without log scales", numeric="continuous")
+        raise FormatError(Message(f"{start} log scale of {node.name!r}", KEEP_ALL, plain))
     if node.cuts is not None and not limits.bins:
         raise FormatError(f"{start} cuts that make bins of {node.name!r}. Save as .bif, .net or .json, which do")
     if limits.names and not holds(limits.names, node.name):
@@ -197,7 +215,7 @@ def _with_utility_tables(network: Network, limits: Capabilities) -> Network:
     try:
         utilities = tabulated(network, limits.nested_utilities, lambda node, n: check_expansion(node, n, limits.format))
     except ModelError as error:
-        raise FormatError(f"{limits.format} cannot hold {error}. {KEEP_ALL}") from None
+        raise FormatError(Message(prefixed(f"{limits.format} cannot hold ", error), KEEP_ALL)) from None
     return Network([*network.nodes, *utilities], title=network.title, description=network.description)
 
 
@@ -253,7 +271,20 @@ def _lost_notes(network: Network, limits: Capabilities) -> Iterator[str]:
 
 def _unusual_labels(network: Network, limits: Capabilities) -> Iterator[str]:
     yield from (str(node.name) for node in network.all_nodes if not holds(limits.plain_names, node.name))
-    yield from (str(s) for node in network.nodes for s in _listed(node, limits) if not holds(limits.plain_states, s))
+    ids = (id for node in network.nodes for id in limits.state_ids(_listed(node, limits)))
+    yield from (str(id) for id in ids if not holds(limits.plain_states, id))
+
+
+def _respelt(node: Node, limits: Capabilities) -> list[Label]:
+    states = _listed(node, limits)
+    return [state for state, id in zip(states, limits.state_ids(states), strict=True) if str(state) != str(id)]
+
+
+def _is_case(name: str, scenario: Scenario, network: Network, limits: Capabilities) -> bool:
+    """A number that was measured is no state, even where it equals one."""
+    findings = scenario.evidence.items()
+    are_states = (isinstance(x, str | int) and x in _listed(network[variable], limits) for variable, x in findings)
+    return limits.cases and holds(TEXT, name) and not scenario.do and all(are_states)
 
 
 def _listed(node: Node, limits: Capabilities) -> Sequence[Label]:

@@ -10,6 +10,8 @@ import numpy as np
 
 from sumout.errors import ModelError
 from sumout.formats.draft import CUTS, DeclaredFamily, NetworkDraft, agrum_order, point
+from sumout.formats.genie.cases import case_lines, read_cases
+from sumout.formats.genie.states import state_ids, state_lines, states_by_id, states_property
 from sumout.formats.markup import Element, attribute, numbers, only, parse, text, xml_text
 from sumout.formats.scanner import escaped, floats, unescaped
 from sumout.formats.source import ModelFile
@@ -25,9 +27,11 @@ if TYPE_CHECKING:  # a file without equations is spared the language of formulas
     from sumout.sequence.dynamic.model import DynamicNetwork
 
 _UNTITLED = "Unnamed"
-_APP = "sumout"
-_ASCENDING = "sumout_ascending"
+APP = "sumout"
+ASCENDING = "sumout_ascending"
 """The property of a noisy-MAX node whose states were turned round on writing, since GeNIe needs absent to be last."""
+ORDER = "sumout_order"
+"""The property of a network that lists its nodes, where a file that was changed in place cannot show their order."""
 
 _KINDS = {"noisyadder": "noisy-adder"}
 _MULTI_ATTRIBUTE = ("mau", "maux")
@@ -42,8 +46,11 @@ def read(source: ModelFile) -> "Network | DynamicNetwork":
     shown = {_id(element): element for element in genie.iter("node")}  # submodels only group the drawings
     elements = list(only(source, root, "nodes", "The file"))
     app = attribute(genie, "app")
-    if app == _APP:  # the nodes must come after their parents, so the network's own order is that of the drawing
-        ranks = {name: rank for rank, name in enumerate(shown)}
+    listed = [
+        name for item in root.iterfind("properties/property") if _id(item) == ORDER for name in text(item).split()
+    ]
+    if listed or app == APP:  # the nodes must come after their parents, so sumout draws them in the network's order
+        ranks = {name: rank for rank, name in enumerate(listed or shown)}
         elements = sorted(elements, key=lambda element: ranks.get(_id(element), len(ranks)))
     writer, equations = source.writer or _writer(app), None
     if any(element.tag == "equation" for element in elements):
@@ -52,16 +59,16 @@ def read(source: ModelFile) -> "Network | DynamicNetwork":
         equations = EquationReader(root, elements, draft)
     for element in elements:
         _variable(element, shown.get(_id(element)), draft, writer, equations)
-    for finding in root.iterfind("cases/*/evidence"):
-        draft.observed(attribute(finding, "node"))
+    has_plate = root.find("dynamic/*") is not None or any(attribute(element, "dynamic") for element in elements)
+    scenarios = read_cases(root, None if has_plate else elements, draft)
     title = attribute(genie, "name") or attribute(root, "id")
     network = draft.network(None if title == _UNTITLED else title, unescaped(text(genie, "comment")))
-    if root.find("dynamic/*") is not None or any(attribute(element, "dynamic") for element in elements):
+    if has_plate:
         from sumout.formats.genie.plate import PlateReader
 
         return PlateReader(root, draft, network).network(lambda element, family: _node(element, writer, family))
-    marked = (_id(e) for e in elements if any(_id(item) == _ASCENDING for item in e.iterchildren("property")))
-    return _with_states_reversed(network, [network[name] for name in marked])
+    marked = (_id(e) for e in elements if any(_id(item) == ASCENDING for item in e.iterchildren("property")))
+    return _with_states_reversed(network, [network[name] for name in marked]).with_scenarios(scenarios)
 
 
 def _writer(app: str) -> str | None:
@@ -100,7 +107,7 @@ def _variable(
         notes = Notes(title=title, description=description, position=centre)
     if equations and element.tag == "equation":
         return equations.add(name, element, notes)
-    states = [_id(state) or i for i, state in enumerate(element.iterchildren("state"))]
+    states = [state for _, state in states_by_id(element)]
     cuts = next((text(item) for item in element.iterchildren("property") if _id(item) == CUTS), None)
     draft.declare(name, element, None if element.tag in _UTILITIES else states, notes, draft.edges(name, element, cuts))
     parents = [parent for listed in element.iterchildren("parents") for parent in text(listed).split()]
@@ -131,7 +138,8 @@ def _node(element: Element, writer: str | None, family: DeclaredFamily) -> Node:
             raise family.source.unknown_writer(doubt, "agrum", table)
         return family.flat(agrum_order(values, family.shape).ravel() if writer == "agrum" else values, table)
     table = only(family.source, element, "resultingstates", repr(family.name))
-    return family.determined([family.states.index(state, ModelError) for state in text(table).split()], table)
+    states = dict(zip(state_ids(family.states.values), family.states.values, strict=True))
+    return family.determined([family.states.index(states.get(id, id), ModelError) for id in text(table).split()], table)
 
 
 def _noisy_max(element: Element, family: DeclaredFamily) -> NoisyMax:
@@ -165,7 +173,7 @@ def _is_equation(node: Node) -> bool:
     return node.cuts is None
 
 
-_LIMITS = Capabilities(
+LIMITS = Capabilities(
     "XDSL",
     names=rf"(?!.*\s){TEXT}",
     rule="a label there cannot be empty or have a control character, and a name cannot have a space",
@@ -179,17 +187,19 @@ _LIMITS = Capabilities(
     equation=_is_equation,
     diagrams=True,
     nested_utilities=True,
+    cases=True,
+    state_ids=state_ids,
 )
 
 
-_PLATE_LIMITS = _LIMITS._replace(
+_PLATE_LIMITS = LIMITS._replace(
     compact=lambda node: _has_idle_states(node) and getattr(node, "descending", False), equation=lambda _: False
 )
 
 
 def write(model: object) -> Iterator[str]:
     plate = _plate(model)
-    network = fitted(plate.first, _PLATE_LIMITS) if plate else fitted(model, _LIMITS)
+    network = fitted(plate.first, _PLATE_LIMITS) if plate else fitted(model, LIMITS)
     ascending = (node for node in network.nodes if isinstance(node, NoisyMax) and not node.descending)
     turned = {node.name: node for node in ascending if not any(_is_equation(network[p]) for p in node.parents)}
     network = _with_states_reversed(network, list(turned.values()))
@@ -208,8 +218,9 @@ def write(model: object) -> Iterator[str]:
     yield from (f"    {line}" for line in _utilities(network))
     yield "  </nodes>"
     yield from (f"  {line}" for line in _temporal_definitions(plate)) if plate else ()
+    yield from (f"  {line}" for line in case_lines(network))
     yield "  <extensions>"
-    yield f'    <genie version="1.0" app="{_APP}" name="{xml_text(network.title or _UNTITLED)}">'
+    yield f'    <genie version="1.0" app="{APP}" name="{xml_text(network.title or _UNTITLED)}">'
     if network.description:
         yield f"      <comment>{xml_text(escaped(network.description))}</comment>"
     if plate:
@@ -248,7 +259,7 @@ def _definition(node: Node, turned: bool, attributes: str = "", temporal: Sequen
     """A definition with `temporal` parents lists only those, and repeats nothing else about its variable."""
     kind = node.role if node.role != "chance" else "noisymax" if isinstance(node, NoisyMax) else "cpt"
     yield f'<{kind} id="{xml_text(node.name)}"{attributes}>'
-    yield from (f'  <state id="{xml_text(state)}" />' for state in node.states if not temporal)
+    yield from (f"  {line}" for line in state_lines(node.states) if not temporal)
     if node.parents:
         yield f"  <parents>{' '.join(map(xml_text, temporal or node.parents))}</parents>"
     if tag := {"cpt": "probabilities", "utility": "utilities"}.get(kind):
@@ -261,8 +272,10 @@ def _definition(node: Node, turned: bool, attributes: str = "", temporal: Sequen
         yield f"  <parameters>{' '.join(map(repr, table.ravel().tolist()))}</parameters>"
     if node.cuts is not None and not temporal:
         yield f'  <property id="{CUTS}">{" ".join(map(repr, node.cuts))}</property>'
+    if state_ids(node.states) != list(map(str, node.states)) and not temporal:
+        yield f"  {states_property(node.states)}"
     if turned:
-        yield f'  <property id="{_ASCENDING}">true</property>'
+        yield f'  <property id="{ASCENDING}">true</property>'
     yield f"</{kind}>"
 
 

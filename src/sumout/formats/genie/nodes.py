@@ -4,11 +4,9 @@ A CPT has a row for each interval of an equation's discretisation. The bounds of
 intervals, and limit its values only in a file that rejects outliers.
 """
 
-import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
@@ -20,6 +18,7 @@ from sumout.errors import ModelError
 from sumout.formats.draft import DeclaredFamily, NetworkDraft, inner_cuts
 from sumout.formats.genie.parser import Outcomes, parse_equation
 from sumout.formats.genie.printer import equation_text, middles, values_of
+from sumout.formats.genie.states import is_own_label, listed_states, states_property
 from sumout.formats.markup import Element, attribute, numbers, only, text, xml_text
 from sumout.formats.writing import check_expansion
 from sumout.formula.tree import Constant, call
@@ -30,8 +29,6 @@ from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.formula import Formula
 from sumout.network.nodes.node import Node, Notes
 
-_STATES = "sumout_states"
-"""The property of an equation whose values 0, 1 and so on stand for states, which it lists in JSON."""
 _CONVENTIONS = {"Weibull": "scale, shape", "Gamma": "shape, scale"}
 """The distributions whose parameters would also be valid with another meaning."""
 
@@ -57,8 +54,8 @@ class EquationReader:
         if not (states := _states(element, cuts)):
             self._cuts[name] = cuts
             labels = (attribute(interval, "label") for interval in element.iterfind("discretization/interval"))
-            if any(label and not re.fullmatch(r"State\d+", label) for label in labels):
-                self._draft.remark("The labels of the intervals of {} are not kept; use Between for such a range", name)
+            if any(map(is_own_label, labels)):
+                self._draft.remark("The labels of the intervals of {} are not read; give a range by its ends", name)
         for function, reading in _CONVENTIONS.items():
             if re.search(rf"\b{function}\s*\(", text(definition), re.IGNORECASE):
                 self._draft.remark(f"In {{}}, {function} is read as {function}({reading}). Tools differ on this", name)
@@ -104,11 +101,8 @@ class EquationReader:
 
 def _states(element: Element, cuts: Sequence[float]) -> list[str] | None:
     """Those that sumout wrote, unless the intervals have since been changed."""
-    for item in element.iterchildren("property"):
-        with suppress(ValueError, TypeError, RecursionError):
-            if attribute(item, "id") == _STATES and middles(range(len(states := json.loads(text(item))))) == cuts:
-                return list(map(str, states))
-    return None
+    states = listed_states(element)
+    return states if states and middles(range(len(states))) == cuts else None
 
 
 class EquationWriter:
@@ -175,5 +169,5 @@ class EquationWriter:
             yield from (f'    <interval upper="{number_text(upper)}" />' for upper in uppers)
             yield "  </discretization>"
         if node.is_discrete and not values_of(node):
-            yield f'  <property id="{_STATES}">{xml_text(json.dumps(node.states, ensure_ascii=False))}</property>'
+            yield f"  {states_property(node.states)}"
         yield "</equation>"

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sumout.errors import ModelError
+from sumout.errors import ModelError, prefixed
 from sumout.formats.equations import NUMBER, DescentParser, truth
 from sumout.formats.genie.macros import Macros, size, too_long
 from sumout.formula.evaluation import evaluate
@@ -101,7 +101,7 @@ def parse_equation(name: str, text: str, discrete: Mapping[Label, Outcomes]) -> 
     except RecursionError:
         raise ModelError(f"The equation of {name!r} is nested too deeply; split it into several nodes") from None
     except ModelError as error:
-        raise ModelError(f"In the equation of {name!r}, {error}") from None
+        raise ModelError(prefixed(f"In the equation of {name!r}, ", error)) from None
     return expression
 
 

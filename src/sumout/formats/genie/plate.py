@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sumout.errors import FormatError, ModelError, listing, notice
+from sumout.errors import FormatError, Message, ModelError, listing, notice
 from sumout.formats.draft import DeclaredFamily, NetworkDraft, admit
 from sumout.formats.markup import Element, attribute, text
 from sumout.formats.writing import KEEP_ALL, UNROLL, check_expansion
@@ -142,8 +142,8 @@ def plate_of(model: DynamicNetwork, is_compact: Callable[[Node], bool]) -> Plate
     """
     template = model.template
     for node in (node for node in template.all_nodes if not node.offers("cpt")):
-        advice = f"{KEEP_ALL}. {UNROLL}"
-        raise FormatError(f"XDSL cannot hold the {type(node).__name__} node {node.name!r} over time. {advice}")
+        problem = f"XDSL cannot hold the {type(node).__name__} node {node.name!r} over time"
+        raise FormatError(Message(problem, KEEP_ALL, UNROLL))
     steps = [{family.node.name: family.node for family in each.families} for each in template.slices]
     anchors = _anchors(model, steps)
     first, temporal, expanded, gained = list(model.static), [], [], []
@@ -175,7 +175,9 @@ def plate_of(model: DynamicNetwork, is_compact: Callable[[Node], bool]) -> Plate
     try:
         network = Network(first, title=model.title, description=model.description)
     except ModelError as error:
-        raise FormatError(f"XDSL needs the arcs within a step to be alike at all steps. {error}. {KEEP_ALL}") from None
+        raise FormatError(
+            Message("XDSL needs the arcs within a step to be alike at all steps", str(error), KEEP_ALL)
+        ) from None
     places = dict.fromkeys(anchors, _ANCHOR) | {node.name: _PLATE for node in model.nodes}
     return Plate(network, places, temporal, model.steps or max(_USUAL_SLICES, model.order + 1))
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from sumout.arrays import Floats
 from sumout.distributions.categorical import state_numbers
-from sumout.errors import FormatError, ModelError
+from sumout.errors import FormatError, Message, ModelError, prefixed
 from sumout.formats.genie.macros import Macros, too_long
 from sumout.formats.writing import IDENTIFIER, KEEP_ALL, holds
 from sumout.formula.evaluation import evaluate, measure
@@ -59,7 +59,9 @@ def equation_text(node: Node, parents: Mapping[Label, Node], equations: Containe
         if len(text) > MOST_CHARACTERS:
             raise ModelError(f"it would be longer than {MOST_CHARACTERS:,} characters")
     except ModelError as error:
-        raise FormatError(f"XDSL cannot hold {node.name!r} as an equation: {error}. {KEEP_ALL}") from None
+        raise FormatError(
+            Message(prefixed(f"XDSL cannot hold {node.name!r} as an equation: ", error), KEEP_ALL)
+        ) from None
     return text
 
 

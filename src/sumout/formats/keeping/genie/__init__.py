@@ -1,0 +1,1 @@
+"""Changing a GeNIe file in place, a section at a time."""
