@@ -134,7 +134,7 @@ def test_a_uai_file_that_is_valid_in_both_orders_asks_for_its_writer(tmp_path, r
     cycle = np.array([[0.1, 0.2, 0.7], [0.7, 0.1, 0.2], [0.2, 0.7, 0.1]])
     truth = Truth({"a": 3, "b": 3}, {"a": ([], cycle[0]), "b": (["a"], cycle)})
     pytest.importorskip("pgmpy.readwrite").UAIWriter(in_pgmpy(truth)).write(path := str(tmp_path / "net.uai"))
-    with pytest.raises(FormatError, match='writer="pgmpy" or writer="standard"'):
+    with pytest.raises(FormatError, match="writer='pgmpy'.*writer='standard'"):
         sumout.load(path)
     assert sumout.load(path, writer="standard")[1].array.tolist() == cycle.T.tolist()
     assert run("convert", path, tmp_path / "net.json", "--writer", "pgmpy").status == 0
@@ -145,7 +145,7 @@ def test_an_unknown_version_of_agrum_asks_for_its_writer(tmp_path):
     gum, truth, path = pytest.importorskip("pyagrum"), random_truth(1), tmp_path / "net.xdsl"
     gum.saveBN(in_agrum(truth), str(path))
     path.write_text(path.read_text().replace(gum.__version__, "99.0.0"))
-    with pytest.raises(FormatError, match='writer="agrum" or writer="standard"'):
+    with pytest.raises(FormatError, match="writer='agrum'.*writer='standard'"):
         sumout.load(path)
     assert_same(sumout.load(path, writer="agrum"), truth, None)
 

@@ -92,7 +92,7 @@ def test_a_layout_that_no_real_file_confirms_is_noticed(load_text, tmp_path):
     with pytest.warns(Notice, match="The tables of 'X' span temporal parents of several orders"):
         model = load_text(FILE)
     with pytest.warns(Notice, match="The tables of 'X' span"):
-        sumout.save(model, tmp_path / "model.xdsl")
+        sumout.save(model, tmp_path / "model.xdsl", afresh=True)
 
 
 def test_a_terminal_node_is_read_at_the_last_step(load_text):

@@ -103,7 +103,7 @@ def test_a_long_name_is_cut_short_in_messages(load_text, tmp_path):
     with pytest.raises(FormatError, match="has no type") as reading:
         load_text(f'variable "{name}" {{ }}')
     with pytest.raises(FormatError, match="cannot hold the name") as writing:
-        sumout.save(sumout.Network([sumout.Discrete(name, {"a": 1})]), tmp_path / "a.net")
+        sumout.save(sumout.Network([sumout.Discrete(f"{name}\0", {"a": 1})]), tmp_path / "a.net")
     assert len(reading.value.message) < 400
     assert len(writing.value.message) < 400
 

@@ -58,13 +58,14 @@ def test_a_network_comes_back_bit_for_bit(round_trip, format, net):
 
 @each_format
 @given(label=st.one_of(st.sampled_from(["下雨", "(1.5, 3]", "Asy/Patch", "07", "node", "table", "a\\"]), texts))
-def test_a_label_comes_back_or_is_refused_by_name(round_trip, format, label):
+def test_a_label_comes_back_or_is_named(round_trip, format, label):
     for net in (Network(pair(name=label)), Network(pair(states=[label, "7.0"])), Network(pair(states=["yy", label]))):
         try:
-            back = round_trip(net, format)[0]
+            back, said = round_trip(net, format)
         except FormatError as error:
-            back = error.message
-        assert back == net or repr(label) in back
+            back, said = None, error.message
+        assert back == net or repr(label) in said
+        assert back in (net, None) or back.nodes[0].title == label
 
 
 @each_format

@@ -7,6 +7,7 @@ from . import identifiers as identifiers
 from . import native as native
 from . import netica as netica
 from . import pgmpy_json as pgmpy_json
+from . import rebuilding as rebuilding
 from . import uai as uai
 from . import xdsl as xdsl
 from . import xmlbif as xmlbif

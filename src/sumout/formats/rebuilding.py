@@ -49,3 +49,10 @@ def rebuilt(model: Any, change: Callable[[Node], Node], names: Mapping[str, str]
         whole = type(model)(made(model.nodes), made(model.initial), made(model.static), steps=model.steps, **notes)
         return whole.with_recipe(model.recipe).with_provenance(record)
     return Network(made(model.all_nodes), provenance=record, **notes).with_scenarios_of(model, names=names)
+
+
+def mirrored(model: Any) -> Any:
+    """The model with its drawing turned from top to bottom, for a tool whose y runs the other way."""
+    heights = [node.position[1] for group in groups_of(model) for node in group if node.position]
+    span = min(heights, default=0) + max(heights, default=0)
+    return rebuilt(model, lambda n: n.with_notes(position=n.position and (n.position[0], span - n.position[1])))

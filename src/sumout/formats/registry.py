@@ -45,6 +45,8 @@ FORMATS = {
 }
 
 _GRAPHS = ("dot", "dag")
+_KEEP_Y = ("net", "json")
+"""The formats in which y may grow upwards."""
 
 _LOOSE_OPENINGS = {
     "bif": r"(?is)(?:\s|//[^\n]*|/\*.*?\*/)*+(?:network|variable|probability)\b(?!\s*(?:-+>|<-|,))",
@@ -184,7 +186,10 @@ def _content(model: Any, format: str, afresh: bool) -> bytes:
         return text_of(module, model).encode()
     if limits := getattr(module, "LIMITS", None):
         model = formats.identifiers.with_identifiers(model, limits)
-    if files := list(dict.fromkeys(origin.file for node in nodes if (origin := node.notes.get("origin")))):
+    if format not in _KEEP_Y and any(node.y_is_up for node in nodes):
+        model = formats.rebuilding.mirrored(model)
+    origins = filter(None, (node.notes.get("origin") for node in nodes))
+    if files := list(dict.fromkeys(origin.file for origin in origins if origin.file)):
         from sumout.formats.keeping.saving import saved
 
         return saved(model, files, format, module, afresh)

@@ -115,7 +115,7 @@ class NeticaPatch(BracePatch):
             count.value = str(len(states))
 
     def _entitle(self, block: Part, states: Mapping[str, str], name: str) -> None:
-        """Equations and findings go by the names of states, so one that had to be given a name has its text as title."""
+        """Equations and findings go by the names of states, so a state that is no name gets one, and a title."""
         old = dict(zip(states, SYNTAX.items(block.find("statetitles")), strict=False))
         spelt = {id: state for id, state in states.items() if id != state}
         titles = [quoted(spelt[id]) if id in spelt else old.get(id, '""') for id in states]

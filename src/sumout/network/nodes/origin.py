@@ -15,8 +15,9 @@ class OriginalFile:
 
 
 class Origin(NamedTuple):
-    file: OriginalFile
-    name: str
+    file: OriginalFile | None
+    """None once the node has been through sumout's JSON, which keeps only which way is up."""
+    name: str = ""
     """What the file calls the node."""
     y_is_up: bool = False
 
