@@ -60,5 +60,5 @@ def test_decisions_are_taken_in_turn_from_the_keyboard(page, opened):
     press(page, "c")
     strategy.get_by_text("Risk and memory").press("Enter")
     press(page, "Tab", *"300", "Enter")
-    expect(strategy).to_contain_text("10.9")
+    expect(strategy).to_contain_text("10.89")
     expect(strategy).to_contain_text("certainty equivalent")
