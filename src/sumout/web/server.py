@@ -12,6 +12,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import uvicorn
@@ -92,6 +93,15 @@ def serve(
             uvicorn.Server(config).run([listener])
 
 
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """The description of the API, with the token that the guard wants. It is made only when it is asked for."""
+        description = super().openapi()
+        description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        description["security"] = [{"token": []}]
+        return description
+
+
 def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), public: bool = False) -> Guard:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -101,7 +111,7 @@ def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), publ
             app.state.workshop.stop()
             _leave_journals(documents)
 
-    app = FastAPI(
+    app = _Application(
         title="sumout",
         version=version("sumout"),
         openapi_url="/api/openapi.json",
@@ -119,9 +129,6 @@ def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), publ
     app.get("/", include_in_schema=False)(lambda: FileResponse(_STATIC / "index.html"))
     mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which a browser will not run
     app.mount("/static", StaticFiles(directory=_STATIC))
-    description = app.openapi()
-    description["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    description["security"] = [{"token": []}]
     return Guard(SessionCheck(app), token, hosts, public)
 
 
