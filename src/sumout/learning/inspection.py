@@ -31,6 +31,7 @@ class ColumnReading(NamedTuple):
 
     kind: str | None = None
     states: tuple[Label, ...] = ()
+    span: tuple[float, float] | None = None
     variable: Label | None = None
     left_out: str | None = None
     is_missing: Bools | None = None
@@ -81,9 +82,7 @@ def as_learned(
             found[at] = ColumnReading(left_out=_UNCOUNTED)
             continue
         kind = said if isinstance(said, str) else column.kind
-        found[at] = ColumnReading(
-            kind, column.states or (), is_missing=_gaps(source.table, at, column, "error", questions)
-        )
+        found[at] = _encoded(source.table, at, column, "error", questions)._replace(kind=kind)
         if words := [state for state in column.states or () if is_missing_word(state)]:
             keeping = Remedy(f"keep {listing(words)} as a state", "missing", [])
             notice(Message(f"Column {column.name!r} has the state {listing(words)}", as_missing(*words), keeping))
@@ -125,20 +124,25 @@ def as_matched(
             why = unused.get(name, "it matches no variable")
             found[at] = ColumnReading("date") if why == DATED else ColumnReading(left_out=why)
             continue
-        found[at] = ColumnReading(column.kind, column.states or (), column.name)
+        found[at] = ColumnReading(column.kind, column.states or ())
         if column.name not in withheld and at < EXAMINED_COLUMNS:
-            gaps = _gaps(dated, at, column, options.get("unknown", "error"), questions)
-            found[at] = found[at]._replace(is_missing=gaps)
+            found[at] = _encoded(dated, at, column, options.get("unknown", "error"), questions)
+        found[at] = found[at]._replace(variable=column.name)
     return found
 
 
-def _gaps(table: Table, position: int, column: Column, unknown: Unknown, questions: OpenQuestions) -> Bools | None:
+def _encoded(table: Table, position: int, column: Column, unknown: Unknown, questions: OpenQuestions) -> ColumnReading:
+    reading = ColumnReading(column.kind, column.states or ())
     with questions.asking():
         encoder = Encoder(table, {position: column}, unknown)
-        parts = [c.codes[0] < 0 if column.states else np.isnan(c.numbers[0]) for c in encoder.chunks(chunk_rows(1))]
+        parts = [chunk.codes[0] if column.states else chunk.numbers[0] for chunk in encoder.chunks(chunk_rows(1))]
         encoder.report()
-        return np.concatenate([np.zeros(0, bool), *parts])
-    return None
+        values = np.concatenate([np.zeros(0), *parts])
+        reading = reading._replace(is_missing=values < 0 if column.states else np.isnan(values))
+        if not column.states and len(numbers := values[~np.isnan(values)]):
+            numbers = column.scale.restore(numbers) if column.scale else numbers
+            reading = reading._replace(span=(float(numbers.min()), float(numbers.max())))
+    return reading
 
 
 def _check_weights(source: DataSource, questions: OpenQuestions) -> None:

@@ -45,6 +45,7 @@ class ColumnPreview:
         kind: "discrete", "continuous", "binned", "log", "pooled" or "date". It is None for a column that is left out,
             that a question is open about, or that is past the first 200.
         states: Those of a discrete or binned variable.
+        span: The least and the greatest number in a column of measurements.
         variable: The model's variable that it matches.
         left_out: Why it is not used.
 
@@ -62,6 +63,7 @@ class ColumnPreview:
     missing: int
     kind: str | None = None
     states: tuple[Label, ...] = ()
+    span: tuple[float, float] | None = None
     variable: Label | None = None
     left_out: str | None = None
 

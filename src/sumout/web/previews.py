@@ -42,6 +42,7 @@ class ColumnView(BaseModel):
     kind: str | None
     states: list[str] = Field(description="The first few.")
     n_states: int
+    span: tuple[float, float] | None = Field(description="The least and the greatest of its numbers.")
     variable: str | None
     left_out: str | None = Field(description="Why it is not used.")
 
@@ -66,7 +67,7 @@ class PreviewView(BaseModel):
 
 
 def model_of(task: TableTask, documents: Documents) -> Any:
-    return None if task.model is None else documents[task.model].history.current.for_saving()
+    return None if task.model is None else task.accepted(documents[task.model].history.current.for_saving())
 
 
 @router.post("/tables", openapi_extra=RAW_BODY)

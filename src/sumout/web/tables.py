@@ -84,6 +84,10 @@ class TableTask(Body):
         """The keywords of `preview_table`, beside those for reading."""
         return self.options("ignore", "case", "weights", "unknown", *["kinds"] * (self.model is None))
 
+    def accepted(self, net: Any) -> Any:
+        """The task's model, unless it is of a kind that the task cannot use."""
+        return net
+
     def check(self, net: Any) -> None:
         """Refuse a task that could be previewed but not done, before it waits its turn."""
 

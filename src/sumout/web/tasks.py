@@ -5,12 +5,19 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field
 
 import sumout
-from sumout import EvidenceError, Message, Network, SumoutError
+from sumout import EvidenceError, Message, ModelError, Network, SumoutError
 from sumout.web.logs.tasks import FilterTask, FitDynamicTask, LearnDynamicTask
 from sumout.web.tables import TableTask, Work
 
 
-class _ModelMaking(TableTask):
+class _NetworkTask(TableTask):
+    def accepted(self, net: Any) -> Network:
+        if not isinstance(net, Network):
+            raise ModelError("This model has time steps, so a table for it is a log, to be followed or fitted to")
+        return net
+
+
+class _ModelMaking(_NetworkTask):
     accuracy: bool = Field(True, description="Measure the new model's accuracy on held-out rows.")
 
     def _measured(self, net: Network, work: Work, options: dict[str, Any]) -> Network:
@@ -26,6 +33,7 @@ class LearnTask(_ModelMaking):
     """Structure and parameter learning: a new model from the table alone."""
 
     task: Literal["learn"]
+    model: None = None
     target: str | None = Field(None, description="Choose the bins and arcs to predict this column.")
     numeric: Literal["auto", "continuous", "binned"] = "auto"
     max_parents: int | None = Field(None, ge=0)
@@ -55,7 +63,7 @@ class FitTask(_ModelMaking):
         return self._measured(sumout.fit(work.net, work.data, progress=work.progress, **options), work, options)
 
 
-class ScoreTask(TableTask):
+class ScoreTask(_NetworkTask):
     """The table with each row's beliefs about the targets, whose own columns are not used as evidence.
 
     For a decision, which is scored alone, they are its best option and the expected utility of each.

@@ -12,7 +12,6 @@ import "./panel/panel.js";
 import { firstView } from "./stage/camera.js";
 import "./stage/gestures.js";
 import "./stage/legend.js";
-import { resumeJob } from "./tables/tables.js";
 import "./toolbar.js";
 
 // Whatever fails, and has no better place to say so, says so here.
@@ -36,4 +35,3 @@ on("model", () => {
 });
 
 await start();
-resumeJob();

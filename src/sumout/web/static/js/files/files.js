@@ -3,7 +3,6 @@
 import { call } from "../base/api.js";
 import { toast } from "../base/dialogs.js";
 import { byId, fill, h } from "../base/dom.js";
-import { offerTable } from "../tables/tables.js";
 import { show } from "./models.js";
 
 const START = 1 << 16; // bytes that tell a model from a table
@@ -17,10 +16,11 @@ async function receive(file, isTable) {
       throw new Error(`${file.name} cannot be read. If it is a folder, drop a file from it`);
     });
   isTable ??= (await call("POST", "models/detect", { body: new Blob([start]), query })) === "table";
+  if (isTable) return (await import("../tables/tables.js")).openTable(file);
   toast(`Reading ${file.name}…`);
-  const answer = await call("POST", isTable ? "tables" : "models/upload", { body: file, query });
+  const answer = await call("POST", "models/upload", { body: file, query });
   fill(byId("toasts"));
-  await (isTable ? offerTable(answer) : show(answer));
+  await show(answer);
 }
 
 export function chooseFile(isTable) {

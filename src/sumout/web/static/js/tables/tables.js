@@ -1,134 +1,121 @@
-// What to do with an uploaded table, and following the job that does it.
+// The dialog of a table: it uploads the file, keeps the preview in step with the choices, and starts the job.
 
-import { call, download } from "../base/api.js";
-import { bullets, dialog } from "../base/dialogs.js";
-import { field, fill, h, select } from "../base/dom.js";
-import { counted } from "../base/format.js";
+import { call } from "../base/api.js";
+import { dialog } from "../base/dialogs.js";
 import { state } from "../base/store.js";
 import { open } from "../files/models.js";
+import { Choices } from "./choices.js";
+import { startJob } from "./jobs.js";
+import { previewView } from "./preview.js";
+import { sorted } from "./questions.js";
+import { usesNow, variables } from "./uses.js";
 
-const POLL = 200; // milliseconds
-
-function checks(label, names, isChecked) {
-  const boxes = names.map((name) => h("input", { type: "checkbox", checked: isChecked(name) }));
-  const list = h(
-    ".checks",
-    { role: "group", "aria-label": label },
-    boxes.map((box, i) => h("label.row", {}, box, h("span.clip", {}, names[i]))),
-  );
-  return {
-    element: h(".field", {}, h("span", {}, label), list),
-    those: (checked) => names.filter((_, i) => boxes[i].checked === checked),
-  };
+export function openTable(file) {
+  const query = { name: file.name, read: false };
+  return offer(file.name, async (signal) => (await call("POST", "tables", { body: file, query, signal })).id);
 }
 
-function learning({ columns }) {
-  const used = checks("Columns to use", columns, () => true);
-  const target = select([[-1, "No column in particular"], ...columns.entries()]);
-  const numeric = select([
-    ["auto", "Whichever fits better"],
-    ["continuous", "Continuous variables"],
-    ["binned", "Bins"],
-  ]);
-  return {
-    text: "Learn a new model",
-    body: [used.element, field("Aim to predict", target), field("Measurements become", numeric)],
-    task: () => ({ task: "learn", ignore: used.those(false), target: columns[target.value], numeric: numeric.value }),
-  };
+/** Go back to the preview of a job that failed or was cancelled, with all that was chosen for it. */
+export async function reopenTable(job) {
+  if (job.task.model && job.task.model !== state.model?.id) await open(job.task.model);
+  return offer(job.name, () => job.task.table, job);
 }
 
-function scoring() {
-  const targets = checks("Variables to predict", [...state.nodes.keys()], (name) => name === state.target);
-  const skip = h("input", { type: "checkbox" });
-  return {
-    text: "Score the rows",
-    body: [
-      targets.element,
-      h("label.row", {}, skip, "Take a value that is no state as missing"),
-      h(
-        "p.muted",
-        {},
-        "Each row's cells are its findings. The findings on the page, and a predicted variable's own column, are not used.",
-      ),
-    ],
-    task() {
-      if (!targets.those(true).length) throw new Error("Tick at least one variable to predict");
-      return {
-        task: "score",
-        model: state.model.id,
-        targets: targets.those(true),
-        unknown: skip.checked ? "skip" : "error",
-      };
-    },
+const mostlyMatch = (columns) =>
+  2 * columns.filter((column) => column.variable !== null).length >=
+  Math.min(columns.length, variables().length || Infinity);
+
+function offer(name, upload, earlier) {
+  const [uses, closing, model] = [usesNow(), new AbortController(), state.model?.id];
+  const choices = new Choices(changed);
+  const view = previewView(choices, uses, pick);
+  let [preview, isStale, isFirst, isPicked] = [null, true, true, Boolean(earlier)];
+  let failure = earlier?.status === "failed" ? earlier : null;
+  if (earlier) choices.restore(uses.find((use) => use.task === earlier.task.task) ?? uses[0], earlier.task);
+  else choices.use = uses.find((use) => use.matches) ?? uses[0];
+
+  const { action } = choices.use;
+  const box = dialog({ title: name, body: view.element, action, submit, onclose: () => closing.abort() });
+  const element = view.element.closest("dialog");
+  const button = element.querySelector("[type=submit]");
+  element.classList.add("table-dialog");
+  element.querySelector("footer").prepend(element.querySelector(".fault")); // where it is always in sight
+  button.focus();
+
+  const table = Promise.resolve(upload(closing.signal));
+  let settled = table;
+  changed();
+  call("POST", "jobs/prepare").catch(() => {}); // the job would only start later
+
+  const task = async () => {
+    const { task, matches } = choices.use;
+    return { task, table: await table, model: matches ? model : undefined, ...choices.options() };
   };
-}
 
-const fitting = () => ({
-  text: "Fit this graph",
-  body: h(
-    "p.muted",
-    {},
-    `Keeps the nodes and arcs of ${state.model.name}, and learns their parameters from the table. The result opens as a new model.`,
-  ),
-  task: () => ({ task: "fit", model: state.model.id }),
-});
-
-export function offerTable(table) {
-  const uses = state.model ? [learning(table), scoring(), fitting()] : [learning(table)];
-  const matching = table.columns.filter((name) => state.nodes.has(name)).length;
-  const options = h(".stack");
-  const tabs = uses.map((each) => h("button", { onclick: () => pick(each) }, each.text));
-  let use;
-  function pick(chosen) {
-    use = chosen;
-    tabs.forEach((tab, i) => (tab.ariaPressed = String(uses[i] === use)));
-    fill(options, use.body);
+  function pick(use) {
+    [choices.use, isPicked, failure] = [use, true, null];
+    changed();
   }
-  pick(2 * matching > table.columns.length ? uses[1] : uses[0]);
-  const body = [
-    h("p.muted", {}, counted(table.columns.length, "column")),
-    uses.length > 1 && h(".segments", {}, tabs),
-    options,
-  ];
-  const submit = async () =>
-    follow(await call("POST", "jobs", { body: { ...use.task(), table: table.id } }), table.name);
-  dialog({ title: table.name, body, action: state.model ? "Start" : "Learn a model", submit });
-}
 
-/** Show a job's progress until it ends. It gives false if that was by Cancel, and throws if the job failed. */
-async function follow(job, name) {
-  const [stage, bar] = [h("p", { role: "status" }), h("progress")];
-  const onclose = () => job.status === "running" && call("DELETE", `jobs/${job.id}`);
-  const box = dialog({ title: `Working on ${name}`, body: [stage, bar], onclose });
-  sessionStorage.setItem("job", JSON.stringify([job.id, name]));
-  try {
-    while (job.status === "running") {
-      fill(stage, `${job.stage}…`);
-      if (job.total) Object.assign(bar, { max: Math.max(job.total, job.done), value: job.done });
-      else bar.removeAttribute("value");
-      await new Promise((resolve) => setTimeout(resolve, POLL));
-      job = await call("GET", `jobs/${job.id}`);
+  function changed() {
+    isStale = true;
+    view.element.ariaBusy = "true";
+    const latest = (settled = settled
+      .then(catchUp, catchUp)
+      .catch((error) => box.say(error.message))
+      .finally(() => latest === settled && (view.element.ariaBusy = null)));
+  }
+
+  async function catchUp() {
+    while (isStale) {
+      const body = await task();
+      isStale = false;
+      const found = await call("POST", "tables/preview", { body, signal: closing.signal }).catch((error) => {
+        isStale = true;
+        throw error;
+      });
+      if (!isStale) take(found);
     }
-  } finally {
-    sessionStorage.removeItem("job");
-    box.close();
   }
-  if (job.status === "failed") throw new Error(job.message);
-  if (job.status === "cancelled") return false;
-  if (job.model) return open(job.model);
-  const body = [h("p", {}, "The answers are your table with a column for each predicted state."), bullets(job.notices)];
-  dialog({
-    title: `Scored ${name}`,
-    body,
-    dismiss: "Close",
-    action: "Download the answers",
-    submit: () => download(`jobs/${job.id}/answers`),
-  });
-}
 
-/** Go on following the job that was running when the page was reloaded. */
-export async function resumeJob() {
-  const [id, name] = JSON.parse(sessionStorage.getItem("job")) ?? [];
-  sessionStorage.removeItem("job");
-  if (id) await follow(await call("GET", `jobs/${id}`), name);
+  function take(found) {
+    preview = found;
+    if (found.columns.length) {
+      choices.columns = found.columns;
+      if (!isPicked && choices.use.matches && !mostlyMatch(found.columns)) [choices.use, isStale] = [uses[0], true];
+      isPicked = true;
+      isStale = [isStale, choices.prune(), choices.begin()].includes(true);
+    }
+    if (!isStale) paint();
+  }
+
+  function paint() {
+    box.say("");
+    button.textContent = choices.use.action;
+    view.paint(preview, failure, () => (failure = null));
+    const isAdrift = !element.contains(document.activeElement) || (isFirst && document.activeElement === button);
+    isFirst = false;
+    if (isAdrift) (element.querySelector(".question button") ?? button).focus();
+  }
+
+  async function submit() {
+    if (isStale) changed();
+    await table;
+    for (let awaited; awaited !== settled;) await (awaited = settled);
+    if (isStale) return false;
+    // The rows beyond a preview may settle its questions.
+    if (sorted(preview, choices).questions.length && (preview.is_whole || !preview.columns.length)) {
+      element.querySelector(".question").scrollIntoView({ block: "nearest" });
+      throw new Error("This table cannot be used until what is marked above is settled");
+    }
+    try {
+      await (choices.use.submit ?? ((body) => startJob(body, box.close)))(await task());
+    } catch (error) {
+      if (!error.remedies?.length) throw error;
+      failure = error;
+      paint();
+      return false;
+    }
+    if (earlier) await call("DELETE", `jobs/${earlier.id}`, { query: { forget: true } }).catch(() => {});
+  }
 }
