@@ -142,3 +142,9 @@ def test_an_intervention_on_a_bin_that_is_split_is_taken_out():
     found, notices = inherited(AGE, "adult", SPLIT, do=True)
     assert found is None
     assert "taken out" in notices[0]
+
+
+def test_fit_and_update_keep_the_scenarios():
+    net = sumout.example("flu").with_scenarios({"Runny": Scenario({"Nose": "yes"})})
+    fitted = sumout.fit(net, rows := net.sample(200, seed=0))
+    assert fitted.scenarios == sumout.update(fitted, rows).scenarios == net.scenarios
