@@ -37,7 +37,7 @@ def test_a_scenario_is_saved_applied_updated_renamed_and_deleted(page, opened):
     expect(button(page, "Apply Trip")).to_be_visible()
 
     card(page, "Asia").locator("header").click()
-    press(page, "Delete")
+    page.locator("#stage").press("Delete")
     expect(page.locator("#toasts")).to_contain_text("taken out of the scenario 'Trip'")
 
 

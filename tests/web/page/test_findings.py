@@ -70,7 +70,7 @@ def test_findings_follow_edits_and_their_undo_and_redo(page, opened, clinic):
     bar(page, "Cough", "none").click(modifiers=["Shift"])
     expect(chips).to_have_text(first := ["Rest = True", "Cough ≠ none"])
     card(page, "Rest").locator("header").click()
-    press(page, "Delete")
+    page.locator("#stage").press("Delete")
     expect(chips).to_have_text(["Cough ≠ none"])
     expect(page.locator("#toasts")).to_contain_text("Cleared Rest = True")
     edit(page, op="rename_state", node="Cough", state="bad", name="awful")

@@ -4,7 +4,7 @@ import { hasMoved } from "../answers/movement.js";
 import { fill, h } from "../base/dom.js";
 import { figure, percent } from "../base/format.js";
 import { nameShown, state } from "../base/store.js";
-import { beliefText, errorOf } from "./estimates.js";
+import { beliefText, errorOf, isRough } from "./estimates.js";
 import { toggleAllowed, toggleFinding } from "./findings.js";
 import { isPartial, kindOf, takesPartial, weightsOf } from "./values.js";
 
@@ -70,7 +70,7 @@ function stateView(node, at, { tabIndex, onTrack }) {
     trend.data = moved ? (now > prior ? "▲" : "▼") : "";
     element.ariaPressed = weight > 0 ? "mixed" : String(finding?.value === label);
     element.classList.toggle("out", weight === 0);
-    element.classList.toggle("rough", errorOf(state.beliefs, name, label) > 0 && /^\d/.test(text.data));
+    element.classList.toggle("rough", isRough(state.beliefs, name, label));
     element.style.setProperty("--weight", soft ? `${100 * weight}%` : null);
     if (element.title) describe();
   }

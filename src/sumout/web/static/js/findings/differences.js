@@ -6,7 +6,7 @@ import { counted, figure } from "../base/format.js";
 import { state, titleOf } from "../base/store.js";
 import { findingText, findingsText } from "./case.js";
 import { momentsText } from "./density.js";
-import { beliefText, errorOf, errorText } from "./estimates.js";
+import { beliefText, errorOf, errorText, isRough } from "./estimates.js";
 
 const MOST_STATES = 8; // of one variable, until the rest are asked for
 
@@ -36,7 +36,11 @@ function stateCell({ beliefs }, { name }, label) {
   const [text, error] = [beliefText(beliefs, name, label), errorOf(beliefs, name, label)];
   const bar = h("span.track", {}, h("span.fill", { style: { width: `${100 * p}%` } }));
   const title = `${figure(p, 6)}${error ? ` ± ${figure(error, 2)}` : ""}`;
-  return h("td", { title }, h(".row", {}, bar, h("span.number", {}, error && /^\d/.test(text) ? `≈${text}` : text)));
+  return h(
+    "td",
+    { title },
+    h(".row", {}, h("span.number", {}, isRough(beliefs, name, label) ? `≈${text}` : text), bar),
+  );
 }
 
 function momentsCell({ beliefs }, node) {

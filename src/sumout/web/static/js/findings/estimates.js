@@ -16,6 +16,10 @@ export function beliefText(answer, name, label) {
   return p === 0 ? `<${room}` : `>${figure(100 - room)}`;
 }
 
+/** Whether that text needs the mark of an estimate, which a bound such as "<0.1" does not. */
+export const isRough = (answer, name, label) =>
+  errorOf(answer, name, label) > 0 && /^\d/.test(beliefText(answer, name, label));
+
 /** How rough the answer for one node is, or "" if it is exact. */
 export function errorText(answer, node) {
   if (!node.discrete) {

@@ -44,6 +44,7 @@ async function ask(step) {
     const findings = after(taken);
     try {
       const beliefs = await answer(findings, signal);
+      signal.throwIfAborted();
       steps.splice(0, size);
       accept(findings, beliefs);
     } catch (error) {

@@ -8,44 +8,50 @@ import { binOf, fits, renamedIn, statesIn } from "./values.js";
 
 const MOST_SET_ASIDE = 200; // findings, as many as there are steps of undo
 
-/** The findings for `model`, which the server has just made from the one that is shown. */
+/** The findings for `model`, which the server has just made from the one that is shown. `body` is that of an edit. */
 export function following({ body, model }) {
-  const mayRename = !body || body.op.startsWith("rename_");
-  const rename = mayRename ? renaming(state.model.nodes, model.nodes) : {};
   const nodes = new Map(model.nodes.map((node) => [node.name, node]));
+  const renames = new Map(!body || body.op.startsWith("rename_") ? renamesIn(nodes) : []);
   const [kept, cleared] = [[], []];
-  [...currentFindings()].forEach(([name, finding], place) => {
-    const old = state.nodes.get(name);
-    if (old === rename.node) {
-      const value = rename.state ? renamedIn(finding.value, ...rename.state) : finding.value;
-      kept.push([rename.name, { ...finding, value }]);
-    } else if (meansTheSame(old, nodes.get(name), finding.value)) kept.push([name, finding]);
+  [...(model.dynamic ? [] : currentFindings())].forEach(([name, finding], place) => {
+    const [old, rename] = [state.nodes.get(name), renames.get(name)];
+    if (rename?.state) kept.push([name, { ...finding, value: renamedIn(finding.value, ...rename.state) }]);
+    else if (rename) kept.push([rename.name, finding]);
+    else if (meansTheSame(old, nodes.get(name), finding.value)) kept.push([name, finding]);
     else cleared.push({ name, finding, place, shape: shapeOf(old) });
   });
-  const aside = JSON.parse(sessionStorage.getItem(`set aside ${model.id}`)) ?? [];
-  const returns = ({ name, shape }) => shapeOf(nodes.get(name)) === shape && shapeOf(state.nodes.get(name)) !== shape;
-  for (const { name, finding, place } of body ? [] : aside.filter(returns)) {
+  const returning = setAside(cleared, nodes);
+  for (const { name, finding, place } of body ? [] : returning) {
     if (!kept.some(([other]) => other === name)) kept.splice(place, 0, [name, finding]);
   }
-  const still = [...cleared, ...aside.filter((each) => !returns(each))].slice(0, MOST_SET_ASIDE);
-  sessionStorage.setItem(`set aside ${model.id}`, JSON.stringify(still));
   tell(cleared, model.remarks ?? []);
-  if (rename.node && !rename.state) renameChosen(rename);
+  for (const [old, { name }] of renames) if (name) renameChosen(old, name);
   return new Map(kept);
 }
 
-/** The one node, or one state of a node, that has another name now. An undo does not say what it undid. */
-function renaming(before, after) {
-  const changed = before.length === after.length ? before.flatMap((node, at) => differing(node, after[at])) : [];
-  if (changed.length !== 1) return {};
-  const [[node, now]] = changed;
-  if (node.name !== now.name) return { node, name: now.name };
-  const states = node.states.map((label, at) => [label, now.states[at]]).filter(([from, to]) => from !== to);
-  const alike = node.states.length === now.states.length && String(node.cuts) === String(now.cuts);
-  return alike && states.length === 1 ? { node, name: node.name, state: states[0] } : {};
+/** By a node's old name, its new `name`, or its `state` as [old, new]. An undo does not say what it undid. */
+function* renamesIn(nodes) {
+  if (nodes.size !== state.nodes.size) return;
+  const after = [...nodes.values()];
+  for (const [at, old] of [...state.nodes.values()].entries()) {
+    const node = nodes.get(old.name);
+    if (!node) yield [old.name, { name: after[at].name }];
+    else if (node.states.length === old.states.length && String(node.cuts) === String(old.cuts)) {
+      const changed = old.states.map((label, i) => [label, node.states[i]]).filter(([from, to]) => from !== to);
+      if (changed.length === 1) yield [old.name, { state: changed[0] }];
+    }
+  }
 }
 
-const differing = (node, now) => (node.name === now.name && shapeOf(node) === shapeOf(now) ? [] : [[node, now]]);
+/** Keep findings for the undo that brings back their node as it was, and give up those whose node is back. */
+function setAside(cleared, nodes) {
+  const key = `set aside ${state.model.id}`;
+  const aside = JSON.parse(sessionStorage.getItem(key)) ?? [];
+  const isBack = ({ name, shape }) => shapeOf(nodes.get(name)) === shape && shapeOf(state.nodes.get(name)) !== shape;
+  const still = [...cleared, ...aside.filter((each) => !isBack(each))];
+  sessionStorage.setItem(key, JSON.stringify(still.slice(0, MOST_SET_ASIDE)));
+  return aside.filter(isBack);
+}
 
 const shapeOf = (node) => JSON.stringify(node && [node.role, node.states, node.cuts]);
 
@@ -58,11 +64,11 @@ function meansTheSame(old, node, value) {
 
 function tell(cleared, remarks) {
   const findings = findingsText(cleared.map(({ name, finding }) => [name, finding]));
-  const words = [findings && `Cleared ${findings}, which the model no longer has`, ...remarks].filter(Boolean);
+  const words = [findings && `Cleared ${findings}, which no longer fits the model`, ...remarks].filter(Boolean);
   if (words.length) toast(words.join(". "));
 }
 
-function renameChosen({ node, name }) {
-  for (const role of ["target", "other", "cursor"]) if (state[role] === node.name) state[role] = name;
-  node.name = name; // for the controls that still hold the old node
+function renameChosen(old, name) {
+  for (const role of ["target", "other", "cursor"]) if (state[role] === old) state[role] = name;
+  state.nodes.get(old).name = name; // for the controls that still hold the old node
 }

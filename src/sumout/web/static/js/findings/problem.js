@@ -29,7 +29,8 @@ function impossible({ error, attempted }) {
   const others = [...attempted].filter(([name]) => isNew(name) && !names.includes(name));
   const instead = state.findings.size && names.some(isNew) ? " instead" : "";
   const drop = (name) => button(`Drop ${text(name)}${instead}`, () => setFindings(without(attempted, name)));
-  const droppable = names.filter((name) => others.length || !isNew(name));
+  const isOneNew = !others.length && names.filter(isNew).length === 1; // then Dismiss is the way to drop that one
+  const droppable = names.filter((name) => !(isOneNew && isNew(name)));
   const also = others.length ? ` Also not entered: ${findingsText(others)}.` : "";
   return ["Impossible findings", `${words}${also} The bars show the last possible state.`, droppable.map(drop)];
 }

@@ -1,6 +1,6 @@
 // The model's scenarios in the side panel: saving the findings under a name, and entering them again.
 
-import { dialog } from "../base/dialogs.js";
+import { dialog, toast } from "../base/dialogs.js";
 import { byId, field, h, iconButton, refill } from "../base/dom.js";
 import { choose, on, state } from "../base/store.js";
 import { hint } from "../base/widgets.js";
@@ -47,7 +47,10 @@ function row({ name, ...stated }) {
   const isEntered = sameFindings(findings, state.findings);
   const request = (other) => ({ op: "rename_scenario", scenario: name, name: other });
   const rename = () => nameForm({ title: "Rename the scenario", name, findings, action: "Rename", request });
-  const replace = () => edit({ op: "update_scenario", scenario: name, ...asScenario() });
+  const change = (done, body) =>
+    edit({ ...body, scenario: name }).then(() => toast(`${done} ${name}. Undo reverses that.`));
+  const replace = () => change("Updated", { op: "update_scenario", ...asScenario() });
+  const updating = `Update ${name} with the present findings`;
   const words = findingsText(findings) || "No findings";
   return h(
     "li.row",
@@ -60,9 +63,9 @@ function row({ name, ...stated }) {
     ),
     !isEntered &&
       state.findings.size > 0 &&
-      iconButton("download", `Update ${name} with the present findings`, replace),
+      h("button.quiet", { onclick: replace, title: updating, "aria-label": updating }, "Update"),
     iconButton("pencil", `Rename ${name}`, rename),
-    iconButton("close", `Delete ${name}`, () => edit({ op: "remove_scenario", scenario: name })),
+    iconButton("close", `Delete ${name}`, () => change("Deleted", { op: "remove_scenario" })),
   );
 }
 
