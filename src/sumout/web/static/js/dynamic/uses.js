@@ -4,8 +4,8 @@ import { state } from "../base/store.js";
 import { AFRESH, changeLog } from "./course.js";
 
 const roles = (form) => [
-  form.column("id", "Sequences are told apart by", "One sequence"),
-  form.column("time", "Steps are ordered by", "The rows' order"),
+  form.column("id", "Sequences are told apart by", "Nothing: one sequence", { guessed: true }),
+  form.column("time", "Steps are ordered by", "The rows' order", { guessed: true }),
 ];
 
 const following = {
@@ -25,6 +25,7 @@ const fitting = {
   matches: true,
   takes: ["ignore", "unknown", "hidden"],
   fields: roles,
+  more: (form) => [form.number("iterations", "Most iterations of EM", "As usual")],
 };
 
 const learning = {
@@ -33,6 +34,7 @@ const learning = {
   action: "Learn a dynamic network",
   takes: ["kinds", "case", "ignore"],
   fields: (form) => [...roles(form), form.number("max_lag", "Steps that an arc may reach back", 1)],
+  more: (form) => [form.flag("numeric", "Cut measurements into bins", "binned")],
 };
 
 export const dynamicUses = () => (state.model?.dynamic ? [following, fitting, learning] : [learning]);
