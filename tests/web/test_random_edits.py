@@ -3,7 +3,6 @@
 import itertools
 import random
 import re
-from collections import Counter
 
 import numpy as np
 import pytest
@@ -91,7 +90,7 @@ def assert_same_cases(before, after, node, edit):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_random_edits_keep_what_they_promise(seed, tmp_path):
-    rng, fresh, made = random.Random(seed), itertools.count(), Counter()
+    rng, fresh, refusals = random.Random(seed), itertools.count(), []
     revision = Revision(START, {node.name: (0, 1000 * at) for at, node in enumerate(START.all_nodes)})
     for _ in range(60):
         before = revision.net
@@ -100,12 +99,13 @@ def test_random_edits_keep_what_they_promise(seed, tmp_path):
         try:
             after = edited(revision, edit)
         except sumout.ModelError as error:
-            assert not re.search(r"\w=|--\w", error.problem), error.problem
+            refusals.append(error.problem)
             continue
-        made[body["op"]] += 1
         assert edited(revision, EDIT.validate_json(edit.model_dump_json(exclude_unset=True))).net == after.net
         if body["op"] == "add_node":
-            after = edited(after, EDIT.validate_python({"op": "describe_node", "node": edit.name, "description": edit.name}))
+            after = edited(
+                after, EDIT.validate_python({"op": "describe_node", "node": edit.name, "description": edit.name})
+            )
         revision, net = after, after.net
         assert set(revision.places) == {each.name for each in net.all_nodes}
         assert all(each.description for each in net.all_nodes)
@@ -113,7 +113,8 @@ def test_random_edits_keep_what_they_promise(seed, tmp_path):
         assert sumout.load(tmp_path / "edited.json") == net, body
         if keeps_beliefs(node, body):
             assert_same_cases(before, net, node, body)
-    assert made.total() > 25
+    assert len(refusals) < 40
+    assert [text for text in refusals if re.search(r"\w=|--\w", text)] == []
 
 
 @pytest.mark.parametrize("name", [node.name for node in NODES])

@@ -2,7 +2,7 @@
 
 import pytest
 from playwright.sync_api import expect
-from workbench import assert_shows, bar, button, card, press
+from workbench import add_node, add_parent, assert_shows, bar, button, card, fill_grid, pick, press, submit
 
 import sumout
 from sumout import Binned, Continuous, Decision, Discrete, Formula, Gate, Linear, Logistic, Network, Utility
@@ -11,67 +11,32 @@ TEMP = Continuous("Temp", Linear(5, sd=6), title="Air temperature")
 PUMPS = [Discrete(name, {"working": 0.9, "failed": 0.1}) for name in "ABC"]
 
 
-def add(page, name, kind, **texts):
-    """Fill in the dialog, by the start of each label, and leave it open."""
-    button(page, "Node").click()
-    form = page.get_by_role("dialog")
-    form.get_by_label("Name", exact=True).fill(name)
-    form.get_by_label("Kind").select_option(label=kind)
-    for label, text in texts.items():
-        form.get_by_role("textbox", name=label).fill(text)
-    return form
-
-
-def submit(page, action):
-    page.get_by_role("dialog").get_by_role("button", name=action, exact=True).click()
-    expect(page.get_by_role("dialog")).to_be_hidden()
-
-
-def pick(page, label, name):
-    page.get_by_label(label, exact=True).fill(name)
-    press(page, "Enter")
-
-
-def add_parent(page, name):
-    pick(page, "Add a parent", name)
-    expect(button(page, f"Remove the parent {name}")).to_be_visible()
-
-
-def fill_grid(page, opener, cells):
-    button(page, opener).click()
-    for label, text in cells.items():
-        page.get_by_role("dialog").get_by_label(label, exact=True).fill(text)
-    submit(page, "Apply")
-
-
 def test_a_decision_and_utilities_of_each_form(page, opened, downloaded):
     opened(Network([oil := Discrete("Oil", {"dry": 0.5, "wet": 0.5})]))
-    add(page, "Drill", "Decision", Options="no, yes")
+    add_node(page, "Drill", "Decision", Options="no, yes")
     submit(page, "Add")
-    add(page, "Profit", "Utility: a table")
+    add_node(page, "Profit", "Utility: a table")
     submit(page, "Add")
     add_parent(page, "Drill")
     add_parent(page, "Oil")
     fill_grid(page, "Edit the utility", {"utility, yes, dry": "-70", "utility, yes, wet": "200"})
-    add(page, "Harm", "Utility: a formula", Formula='5 if Drill == "yes" else 0')
+    add_node(page, "Harm", "Utility: a formula", Formula='5 if Drill == "yes" else 0')
     submit(page, "Add")
-    add(page, "Total", "Utility: a weighted sum")
+    add_node(page, "Total", "Utility: a weighted sum")
     submit(page, "Add")
     fill_grid(page, "Edit the utility", {"weight, Harm": "-3"})
-    assert downloaded().all_nodes == Network(
-        [
-            oil,
-            Decision("Drill", ["no", "yes"]),
-            Utility.from_array("Profit", [[0, 0], [-70, 200]], ["Drill", "Oil"]),
-            Utility("Harm", formula='5 if Drill == "yes" else 0'),
-            Utility("Total", weights={"Profit": 1, "Harm": -3}),
-        ]
-    ).all_nodes  # fmt: skip
+    expected = [
+        Decision("Drill", ["no", "yes"]),
+        Utility.from_array("Profit", [[0, 0], [-70, 200]], ["Drill", "Oil"]),
+        Utility("Harm", formula='5 if Drill == "yes" else 0'),
+        Utility("Total", weights={"Profit": 1, "Harm": -3}),
+    ]
+    assert downloaded() == Network([oil, *expected])
 
 
 def test_a_gate_is_built_and_turned_into_a_cpt(page, opened):
     opened(Network(PUMPS))
-    add(page, "Flood", "Gate")
+    add_node(page, "Flood", "Gate")
     pick(page, "Add an input", "A")
     pick(page, "Add an input", "B")
     submit(page, "Add")
@@ -116,7 +81,7 @@ def test_an_arc_from_a_number_leads_to_bins_or_a_logistic_node(page, opened, dow
 
 def test_bins_of_its_own(page, opened):
     opened(Network(PUMPS[:1]))
-    add(page, "Age", "Discrete, in bins", Cuts="18 65")
+    add_node(page, "Age", "Discrete, in bins", Cuts="18 65")
     submit(page, "Add")
     button(page, "Edit the bins").click()
     page.get_by_label("Cuts").fill("18 40 65")

@@ -2,7 +2,8 @@
 
 import { dialog } from "../base/dialogs.js";
 import { h } from "../base/dom.js";
-import { titleOf } from "../base/store.js";
+import { state, titleOf } from "../base/store.js";
+import { hint } from "../base/widgets.js";
 import { edit } from "../files/models.js";
 import { editBins, parentCutsField } from "./bins.js";
 import { fetched } from "./fetched.js";
@@ -46,15 +47,16 @@ export async function changeKind(node) {
   const offered = forms.filter(suitsModel).map((form) => [form, name(form), outcome(form)]);
   if (!offered.length) throw new Error(`${titleOf(node)} suits no other kind. Add a new node in its place`);
   const chosen = choice("The new kind", offered);
+  const hasNumbers = node.discrete && node.parents.some((name) => !state.nodes.get(name).discrete);
+  let next = null; // the dialog that follows
   function submit() {
     const kind = chosen.read();
     if (kind === "formula" || kind === "bins") next = kind === "bins" ? editBins : editFormula;
     else return apply({ op: "convert", kind });
   }
-  let next = null;
   dialog({
     title: `Turn ${titleOf(node)} into`,
-    body: chosen.element,
+    body: [chosen.element, hasNumbers && hint("For a plain CPT, first remove the arcs from its continuous parents.")],
     action: "Change",
     submit,
     onclose: () => next?.(node),

@@ -11,9 +11,6 @@ import { editBins, editParentBins } from "./bins.js";
 import { stateNoun } from "./kinds.js";
 import { textBox } from "./typing.js";
 
-export { addNode } from "./adding.js";
-export { moveNode, removeNode } from "./actions.js";
-
 const PARAMETERS = {
   discrete: "CPT",
   binned: "CPT",

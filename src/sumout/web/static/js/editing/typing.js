@@ -7,9 +7,13 @@ import { state } from "../base/store.js";
 import { edit } from "../files/models.js";
 
 const MISTAKES = ["BadRequest", "ModelError", "EvidenceError", "TooLarge"]; // sending the same again cannot help
-const unsent = new Set(); // of {model, node, label, saved, body, box, note, text, request, error}
+const unsent = new Set(); // of {model, node, label, body, box, note, text, request, error}
 
 const isMistake = (typed) => MISTAKES.includes(typed.error?.kind);
+
+/** The model has the text after all, or has moved on from what the text was a wrong answer to. */
+const isMoot = (typed, saved) =>
+  isMistake(typed) ? typed.box.defaultValue !== saved : typed.text === saved && !typed.request;
 
 /** A mistake counts only as long as its box shows it. */
 function outstanding() {
@@ -58,7 +62,7 @@ export function textBox(spec, node, label, saved, body) {
   const own = { model: state.model.id, node, label, body, box, note: h("p.fault", { role: "alert" }) };
   const held = () => [...unsent].find((typed) => typed.box === box);
   const earlier = outstanding().find((typed) => typed.node.name === node.name && typed.label === label);
-  if (earlier && isMistake(earlier) && earlier.box.defaultValue !== saved) unsent.delete(earlier);
+  if (earlier && isMoot(earlier, saved)) unsent.delete(earlier);
   else if (earlier) {
     box.value = Object.assign(earlier, own).text;
     showError(earlier);
