@@ -81,7 +81,7 @@ def test_only_the_nodes_that_matter_need_a_mechanism():
     assert partly.joint("Either", "Tuberculosis")["yes", "no"] == 0
     with pytest.raises(NotIdentifiable, match="'Xray'"):
         partly.marginal("Xray")
-    with pytest.raises(EvidenceError, match="not explain"):
+    with pytest.raises(EvidenceError, match="not an explanation"):
         post.explain("Xray")
     assert PLAIN.counterfactual({"X": 1, "Y": 1}, {"X": 1}).marginal("Y")[1] == 1
 

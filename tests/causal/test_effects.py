@@ -364,7 +364,7 @@ def test_a_learned_arc_of_unknown_direction_is_not_trusted():
         ({"event": 1}, EvidenceError, "'Y' is continuous"),
         ({"by": "M"}, EvidenceError, "'X' affects 'M'"),
         ({"given": "A"}, EvidenceError, "maps variables"),
-        ({"given": {"A": 1}}, EvidenceError, "takes a range"),
+        ({"given": {"A": 1}}, EvidenceError, "takes an interval"),
         ({"given": {"A": Between(50, 60)}}, DataError, "No row"),
         ({"adjust": []}, NotIdentifiable, "no adjustment set"),
         ({"instrument": "A"}, NotIdentifiable, "no instrument"),

@@ -283,7 +283,7 @@ def test_mehra_against_high_precision(data):
 @pytest.mark.parametrize("over", [None, ["X"]])
 def test_a_network_with_no_discrete_variable_has_no_most_probable_states(over):
     net = sumout.Network([sumout.Continuous("X", sumout.Linear(0, sd=1))])
-    with pytest.raises(sumout.EvidenceError, match="most_probable ranks states"):
+    with pytest.raises(sumout.EvidenceError, match="Only states can be ranked"):
         net.given().most_probable(over=over)
 
 

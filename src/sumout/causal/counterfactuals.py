@@ -48,7 +48,7 @@ class CounterfactualPosterior(Posterior):
         return self._twin.most_probable(k, self._determined(discrete if over is None else over))
 
     def interval(self, *arguments: Any, **options: Any) -> NoReturn:
-        self._refuse("interval")
+        self._refuse("intervals")
 
     def __repr__(self) -> str:
         return f"<Posterior {self._text}>"
@@ -63,7 +63,7 @@ class CounterfactualPosterior(Posterior):
 
     def _refuse(self, question: str) -> NoReturn:
         raise EvidenceError(
-            f"A counterfactual gives marginals, joints, samples and most probable states, but not {question}"
+            f"A counterfactual gives marginals, joints, samples and most probable states, but not {question.lower()}"
         )
 
 
