@@ -83,5 +83,5 @@ def test_a_negative_value_is_refused():
 def test_json_keeps_the_scale_and_other_formats_name_the_way_out(tmp_path):
     assert reloaded(tickets(3), tmp_path) == tickets(3) != tickets(0) == reloaded(tickets(0), tmp_path)
     for suffix, option in (("net", "continuous"), ("bif", "binned")):
-        with pytest.raises(sumout.FormatError, match=f'numeric="{option}"'):
+        with pytest.raises(sumout.FormatError, match=f"numeric='{option}'"):
             sumout.save(tickets(0), tmp_path / f"model.{suffix}")

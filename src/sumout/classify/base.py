@@ -360,9 +360,7 @@ class Classifier(Estimator, ABC):
             raise ModelError(
                 Message(
                     "No network gives a calibrated classifier's answers",
-                    Remedy(
-                        "have its answers before calibration", "to_network", python="call to_network(calibrated=False)"
-                    ),
+                    Remedy("have its answers before calibration", "calibrated", False),
                 )
             )
         root = fitted.class_node()

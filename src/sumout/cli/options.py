@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import re
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar, cast
@@ -105,6 +106,25 @@ def _kind(text: str) -> tuple[str, object]:
         return name, kind.strip().lower()
 
 
+def _parts(text: str, form: str) -> list[str]:
+    """The parts of a text of a form such as OLD=NEW. A backslash makes a colon or an equals sign plain text."""
+    pattern = "".join(rf"((?:\\.|[^\\{mark}])*){mark}" for mark in re.findall("[:=]", form)) + "(.*)"
+    if not (found := re.fullmatch(pattern, text, re.DOTALL)):
+        raise DataError(f"Write {form}, not {text!r}")
+    return [re.sub(r"\\([\\:=])", r"\1", part) for part in found.groups()]
+
+
+def _renamings(texts: list[str]) -> dict[str, str]:
+    return dict(_parts(text, "OLD=NEW") for text in texts)
+
+
+def _recodings(texts: list[str]) -> dict[str, dict[str, str]]:
+    found: dict[str, dict[str, str]] = {}
+    for column, old, new in (_parts(text, "COLUMN:OLD=NEW") for text in texts):
+        found.setdefault(column, {})[old] = new
+    return found
+
+
 def output_option(help: str, metavar: str = "FILE") -> Any:
     return typer.Option("--output", "-o", metavar=metavar, help=help)
 
@@ -142,6 +162,21 @@ Reading = Annotated[
     _reading("missing", list[str], help="A further marker of a missing value. A model keeps these. Repeat for more."),
     _reading("text", list[str], help="A column that is text, though it holds numbers. Repeat for more."),
     _reading("dates", str, help="The order in a date such as 01/02/03: dmy, mdy or ymd."),
+    _reading(
+        "rename",
+        list[str],
+        convert=_renamings,
+        metavar="OLD=NEW",
+        help="A new name for a column, given by its name or by its number from 1. Repeat for more.",
+    ),
+    _reading(
+        "recode",
+        list[str],
+        convert=_recodings,
+        metavar="COLUMN:OLD=NEW",
+        help="A value to read in place of another, or nothing for a missing value. Repeat for more.",
+    ),
+    _reading("faulty_rows", Literal["error", "skip"], help="Stop at a row of the wrong width, or leave it out."),
     _reading("scheduler", str, metavar="ADDRESS", help="Read the table on the workers of this Dask cluster."),
 ]
 

@@ -1,5 +1,6 @@
 """The remedies of errors and notices in the shell's words: the flags that the running command has."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from typing import Any
@@ -13,6 +14,9 @@ _METHODS = {"sampling": ("samples", 100_000), "local": ("local", True), "particl
 
 _OTHER_NAMES = {"predict": "target", "method": "samples"}
 """The option to use where a command has none of the library's name."""
+
+_COMMANDS = {"effect": "run sumout effect", "to_network": "run sumout markov unroll"}
+"""The advice for a remedy that is another function."""
 
 _running: typer.Context | None = None
 
@@ -34,8 +38,8 @@ def _advice(remedy: Remedy, context: Any) -> str | None:
     option, value = remedy.option, remedy.value
     if option == "hours":
         return f"start with {context.command_path.replace('sumout', 'sumout --hours N', 1)}"
-    if option == "effect":
-        return "run sumout effect"
+    if option in _COMMANDS:
+        return _COMMANDS[option]
     if option == "fit":
         from sumout.cli.commands.learning import app
 
@@ -63,10 +67,18 @@ def _typed(parameter: Any, value: Any) -> str:
     """What gives a parameter this value, as it is typed."""
     if parameter.is_flag:
         return str((parameter.opts if value else parameter.secondary_opts)[0])
-    if isinstance(value, Mapping):
+    if parameter.name == "recode":
+        value = [f"{_plain(at)}:{_plain(old)}={_plain(new)}" for at in value for old, new in value[at].items()]
+    elif parameter.name == "rename":
+        value = [f"{_plain(old)}={_plain(new)}" for old, new in value.items()]
+    elif isinstance(value, Mapping):
         value = [f"{name}={item}" for name, item in value.items()]
     items = (value or [""]) if isinstance(value, list) else [value]
     return " ".join(f"{parameter.opts[0]} {_word(item)}" for item in items)
+
+
+def _plain(part: object) -> str:
+    return re.sub(r"[\\:=]", r"\\\g<0>", str(part))
 
 
 def _word(value: object) -> str:

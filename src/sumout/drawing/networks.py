@@ -65,7 +65,8 @@ def structure(model: Structure) -> Diagram:
     card = _variable_card if all(node.role == "chance" for node in nodes) else _role_card
     title = visible(getattr(model, "title", None) or f"A network of {len(model):,} variables")
     key: dict[Stroke | Look, str] = {_UNSURE: "the data cannot tell the direction", _INFORMS: "known when deciding"}
-    stored = {node.name: node.position for node in nodes}
+    down = -1 if any(node.y_is_up for node in nodes) else 1
+    stored = {node.name: node.position and (node.position[0], down * node.position[1]) for node in nodes}
     return Diagram([*stored], _links(model), lambda shown: [card(model[n]) for n in shown], title, key, stored=stored)
 
 

@@ -123,7 +123,7 @@ def test_boxes():
     g = random_gaussian(np.random.default_rng(1), 6)
     peer = stats.multivariate_normal(g.mean, g.covariance, seed=0).cdf(np.full(6, 4), lower_limit=np.full(6, -3))
     assert g.probability(dict.fromkeys(range(6), (-3, 4))) == pytest.approx(peer, abs=1e-4)
-    with pytest.raises(Unreliable, match="larger tolerance"):
+    with pytest.raises(Unreliable, match="larger error, give tolerance="):
         g.probability(dict.fromkeys(range(6), (-3, 4)), tolerance=1e-13)
 
 

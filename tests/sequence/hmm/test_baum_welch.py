@@ -118,7 +118,7 @@ def test_the_zeros_of_a_start_stay():
         ([0.5, 1.5], {"states": 2}, DataError, "list of sequences"),
         (np.ones((5, 2)), {"states": 2}, DataError, "one sequence or many"),
         ([[]], {"states": 2}, DataError, "nothing to fit"),
-        (["abab"], {}, ModelError, "Give states="),
+        (["abab"], {}, ModelError, "states=.auto."),
         (["abab"], {"states": 5}, DataError, "more than the 4 steps"),
         (["abab"], {"states": 2, "prior": -1}, ModelError, "prior must be"),
         (["abab"], {"labels": ["pq"]}, DataError, "4 steps and 2 labels"),

@@ -140,7 +140,7 @@ def test_a_model_that_was_never_read_suggests_its_unit(write):
         ("a.csv", LOG.replace(",c", ",a."), ROLES, "'a', 'a.', which differ only"),
         ("a.csv", LOG.replace(",c", ",NA"), ROLES, "missing="),
         ("a.csv", LOG, {"column": "pag"}, "Did you mean 'page'"),
-        ("a.csv", "a,b\nx,y\n", {}, "Name the column"),
+        ("a.csv", "a,b\nx,y\n", {}, "choose the column of values"),
         ("a.csv", "city,t,x\np,1,a\nq,1,b\np,2,a\nq,2,b\n", {"column": "x", "time": "t"}, "several sequences"),
         ("a.fa", ">x\nACGTACGTACGTAC7", {}, "holds '7'"),
         ("a.fa", "\n", {}, "is empty"),

@@ -31,6 +31,7 @@ from sumout.threads import spread
 
 _BELIEF_CELLS = 1 << 20
 _SUMMED_ROWS = 1024
+_KEEP = Remedy("keep a column as some kind", "kinds")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +64,6 @@ class TableCounts:
         margins = {name: margin.scaled(factor) for name, margin in self.margins.items()}
         pairs = self.pairs and self.pairs.scaled(factor)
         return replace(self, totals=factor * self.totals, margins=margins, pairs=pairs)
-
-
-_KEEP = Remedy("keep a column as some kind", "kinds")
 
 
 class FeatureReader:

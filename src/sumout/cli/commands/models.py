@@ -37,12 +37,15 @@ def convert(
         Literal["standard", "agrum", "pgmpy"] | None,
         typer.Option(help="Whose order the CPTs of an XDSL or UAI file are in, if the file does not show it."),
     ] = None,
+    afresh: Annotated[
+        bool, typer.Option("--afresh", help="Write the file from the model alone, and do not keep the original's text.")
+    ] = False,
 ) -> None:
     """Write a model in another format. A notice names whatever that format cannot keep."""
     paths = [path for path in (target, output) if path]
     if len(paths) != 1:
         raise sumout.FormatError("Name one file to write, as in: sumout convert alarm.bif alarm.json")
-    sumout.save(sumout.load(model, writer=writer), paths[0], to)
+    sumout.save(sumout.load(model, writer=writer), paths[0], to, afresh=afresh)
 
 
 def _network_facts(network: Any) -> _Facts:
