@@ -1,11 +1,27 @@
 import io
 import multiprocessing
+import threading
 import time
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 import sumout
+from sumout.web import jobs
+from sumout.web.workers import Spare
+
+
+@pytest.fixture(scope="module")
+def spare():
+    yield (spare := Spare())
+    spare.end()
+
+
+@pytest.fixture(autouse=True)
+def one_process(spare, monkeypatch):
+    """The servers of these tests hand it on, as one server does from job to job."""
+    monkeypatch.setattr(jobs, "Spare", lambda: spare)
 
 
 def upload(api, text, name="cases.csv"):
@@ -46,15 +62,105 @@ def test_fitting_opens_a_new_model(serve):
     assert api.get(f"/api/jobs/{job['id']}/answers").status_code == 409
 
 
-def test_jobs_are_limited_block_no_question_and_can_be_cancelled(serve):
-    api, others = serve(), set(multiprocessing.active_children())
-    task = {"task": "learn", "table": upload(api, sumout.example("asia").sample(500, seed=0).to_csv())["id"]}
-    *started, refused = (api.post("/api/jobs", json=task) for _ in range(3))
+def test_a_failure_has_its_remedies_and_its_task_can_be_sent_again(serve):
+    api = serve()
+    task = {"task": "score", "table": upload(api, "Nose\nyse\n")["id"], "model": "main", "targets": ["Flu"]}
+    job = finished(api, **task)
+    assert (job["task"], "=" in job["message"]) == (task, False)
+    for _ in range(11):
+        upload(api, "a\n1\n")
+    remedy = job["remedies"][-1]
+    again = finished(api, **task, **{remedy["option"]: remedy["value"]})
+    assert api.get(f"/api/jobs/{again['id']}/answers").text.splitlines()[1].startswith("yes,no,0.755")
+
+
+def test_fitting_an_influence_diagram_keeps_its_decisions_and_measures_accuracy(serve):
+    api, net = serve("wildcatter"), sumout.example("wildcatter")
+    rows = pd.DataFrame({"Oil": ["dry", "wet", "wet", "soaking"] * 5, "Test": "yes", "Result": "open", "Drill": "no"})
+    job = finished(api, task="fit", table=upload(api, rows.to_csv(index=False))["id"], model="main")
+    fitted = api.downloaded(job["model"])
+    assert (fitted.decisions, fitted.utilities) == (net.decisions, net.utilities)
+    assert fitted["Oil"].table["wet"] == pytest.approx((10 + 1 / 3) / 21)
+    assert fitted.provenance.held_out["Oil"].accuracy == pytest.approx(0.5)
+
+
+def test_too_few_rows_for_accuracy_still_give_a_model(serve):
+    api = serve()
+    job = finished(api, task="learn", table=upload(api, "a,b\nx,u\ny,v\nx,v\n")["id"])
+    assert list(api.downloaded(job["model"])) == ["a", "b"]
+    assert job["notices"][-1].startswith("Its accuracy was not measured")
+
+
+@pytest.mark.parametrize(("targets", "words"), [([], "at least one"), (["Drill", "Oil"], "alone"), (["Gas"], "'Gas'")])
+def test_a_task_that_cannot_be_done_is_refused_at_once(serve, targets, words):
+    api = serve("wildcatter")
+    task = {"task": "score", "table": upload(api, "Test\nyes\n")["id"], "model": "main", "targets": targets}
+    reply = api.post("/api/jobs", json=task)
+    assert (reply.status_code, words in reply.json()["message"], api.get("/api/jobs").json()) == (422, True, [])
+
+
+def test_a_preview_gives_the_questions_of_a_file_that_cannot_be_read(serve):
+    api = serve()
+    table = api.post("/api/tables", params={"name": "ward.csv", "read": False}, content='a,b\n"x,1\ny,2\n').json()
+    task = {"task": "learn", "table": table["id"]}
+    found = api.post("/api/tables/preview", json=task).json()
+    (question,) = found["questions"]
+    assert question["message"].startswith("In ward.csv, line 2 has a quote")
+    assert (found["columns"], found["lines"]) == ([], ["a,b", '"x,1', "y,2"])
+    (remedy,) = question["remedies"]
+    found = api.post("/api/tables/preview", json=task | {remedy["option"]: remedy["value"]}).json()
+    assert [column["states"] for column in found["columns"]] == [['"x', "y"], ["1", "2"]]
+
+
+class Stuck:
+    """A process whose job goes on until it is killed."""
+
+    def __init__(self):
+        self.killed = threading.Event()
+
+    def reports(self, order):
+        self.killed.wait()
+        yield from ()
+
+    def kill(self):
+        self.killed.set()
+
+    @property
+    def is_alive(self):
+        return not self.killed.is_set()
+
+
+def test_further_jobs_wait_their_turn_up_to_a_limit(serve, monkeypatch):
+    monkeypatch.setattr(jobs, "Spare", lambda: SimpleNamespace(take=Stuck, put=lambda worker: None))
+    monkeypatch.setattr(jobs, "WAITING_JOBS", 2)
+    api = serve()
+    task = {"task": "learn", "table": upload(api, "a,b\nx,u\ny,v\n")["id"]}
+    *started, refused = (api.post("/api/jobs", json=task) for _ in range(5))
+    first, second, third, fourth = (f"/api/jobs/{job.json()['id']}" for job in started)
     assert refused.status_code == 429
+    assert [(job["status"], job["waiting"]) for job in api.get("/api/jobs").json()] == [
+        ("running", waits) for waits in (False, False, True, True)
+    ]
+    assert api.delete(third).json()["status"] == "cancelled"
+    api.delete(first, params={"forget": True})
+    while api.get(fourth).json()["waiting"]:
+        time.sleep(0.01)
+    assert [job["status"] for job in api.get("/api/jobs").json()] == ["running", "cancelled", "running"]
+    assert [api.delete(job).json()["status"] for job in (second, fourth)] == ["cancelled"] * 2
+
+
+def test_a_job_blocks_no_question_and_cancelling_ends_its_process(serve, spare):
+    spare.end()
+    api, others = serve(), set(multiprocessing.active_children())
+    api.post("/api/jobs/prepare")
+    (process,) = set(multiprocessing.active_children()) - others
+    table = upload(api, "Nose\nyes\nno\n" + "yes\n" * 10_000)["id"]
+    job = api.post(
+        "/api/jobs",
+        json={"task": "score", "table": table, "model": "main", "targets": ["Flu"], "samples": 10**7, "hours": 1e6},
+    ).json()
     assert api.ask("query")["marginals"]["Flu"]["yes"] == pytest.approx(0.1)
-    processes = set(multiprocessing.active_children()) - others
-    assert [api.delete(f"/api/jobs/{job.json()['id']}").json()["status"] for job in started] == ["cancelled"] * 2
-    for process in processes:
-        assert multiprocessing.connection.wait([process.sentinel], 10)
-    assert len(processes) == 2
-    assert len(api.get("/api/models").json()) == 1
+    while api.get(f"/api/jobs/{job['id']}").json()["stage"] == "Starting":
+        time.sleep(0.05)
+    assert api.delete(f"/api/jobs/{job['id']}").json()["status"] == "cancelled"
+    assert multiprocessing.connection.wait([process.sentinel], 10)

@@ -13,7 +13,7 @@ class TableForm(NamedTuple):
     """How a file is written, as it was told from the file or stated. `Table.form` gives it.
 
     Attributes:
-        kind: "text" for CSV and its relatives, "workbook", "parquet", "arff" or "json".
+        kind: "text" for CSV and its relatives, "workbook", "parquet", "arff", "json", or "frame" if there is no file.
         separator: The character between cells.
         decimal: The decimal mark.
         encoding: The name of the codec.

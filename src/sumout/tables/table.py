@@ -98,7 +98,7 @@ class Table(ABC):
 
     Attributes:
         names: The names of the columns, in order.
-        form: The `TableForm` in which its file is written. Any other table has that of plain CSV.
+        form: The `TableForm` in which its file is written.
 
     Example:
         >>> table = sumout.open_table(pd.DataFrame({"Rain": ["yes", "no", "no"]}))
@@ -107,7 +107,7 @@ class Table(ABC):
     """
 
     names: Sequence[Hashable]
-    form = TableForm()
+    form = TableForm("frame")
     title = "the table"
     paths: Sequence[str] = ()  # the files, folders and globs that it is read from, which must not be written
     notation: Notation | None = None  # how numbers are written, where every cell is text whatever it holds

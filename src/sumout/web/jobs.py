@@ -114,7 +114,7 @@ class Workshop:
 
     def __init__(self) -> None:
         self.tables, self.jobs, self.spare = Uploads(), Shelf[Job]("job"), Spare()
-        self._lock, self._runners, self._stopped = threading.Lock(), 0, False
+        self._lock, self._stopped = threading.Lock(), False
 
     def start(self, task: Task, documents: Documents) -> Job:
         job = Job(task, self.tables[task.table], documents)
@@ -124,10 +124,7 @@ class Workshop:
             for old in [id for id, each in self.jobs.items() if each.view.status != "running"][:-FINISHED_JOBS]:
                 del self.jobs[old]
             self.jobs[job.view.id] = job
-            if self._runners < limits.RUNNING_JOBS:
-                self._runners += 1
-                job.begin()
-                threading.Thread(target=self._run_from, args=(job,), daemon=True).start()
+        self._advance()
         return job
 
     def listed(self) -> list[Job]:
@@ -147,20 +144,22 @@ class Workshop:
         self.spare.end()
         self.tables.clear()
 
-    def _run_from(self, job: Job | None) -> None:
-        """Do this job, and then those that wait."""
-        while job:
-            try:
-                job.run(worker := self.spare.take())
-            except OSError as error:
-                job.fail(f"The job could not start: {error.strerror}")
-            else:
-                self._release(worker)
-            with self._lock:
-                if job := next((each for each in self.jobs.values() if each.view.waiting), None):
+    def _advance(self) -> None:
+        """Start the jobs whose turn has come."""
+        with self._lock:
+            for job in [each for each in self.jobs.values() if each.view.status == "running"][: limits.RUNNING_JOBS]:
+                if job.view.waiting:
                     job.begin()
-                else:
-                    self._runners -= 1
+                    threading.Thread(target=self._run, args=(job,), daemon=True).start()
+
+    def _run(self, job: Job) -> None:
+        try:
+            job.run(worker := self.spare.take())
+            self._release(worker)
+        except OSError as error:
+            job.fail(f"The job could not start: {error.strerror}")
+        finally:
+            self._advance()
 
     def _release(self, worker: Worker) -> None:
         with self._lock:

@@ -134,18 +134,19 @@ def write_batches(batches: Iterable[Any], destination: PathLike | IO[bytes], for
 
     A `form` says how text is written, or what a sheet is named.
     """
+    form = form or TableForm("frame")
     if not isinstance(destination, str | os.PathLike):
-        _write_text(batches, destination, form or TableForm())
+        _write_text(batches, destination, form)
         return
     ending = _ending(destination)
+    if form.kind != "text":
+        form = form._replace(separator=_SEPARATORS.get(ending.removesuffix(".gz"), ","))
     if os.path.isdir(destination):
         raise DataError(f"{os.fspath(destination)} is a folder, as a cluster writes; remove it or choose another name")
     if ending == ".xlsx":
         _check_one_sheet(destination)
     with replacing(destination) as temporary, temporary.open("wb") as file:
-        _write_file(
-            batches, file, ending, form or TableForm(separator=_SEPARATORS.get(ending.removesuffix(".gz"), ","))
-        )
+        _write_file(batches, file, ending, form)
 
 
 def _check_one_sheet(path: PathLike) -> None:

@@ -10,7 +10,9 @@ import { dynamicUses } from "../dynamic/uses.js";
 
 /** Those that a column can hold, as [name, text]. */
 export const variables = () =>
-  [...state.nodes.values()].filter((node) => node.role !== "utility").map((node) => [node.name, titleOf(node)]);
+  [...state.nodes.values()]
+    .filter((node) => node.role !== "utility" && !state.model.dynamic?.cards[node.name].lag)
+    .map((node) => [node.name, titleOf(node)]);
 
 const note = (text) => h("p.muted.whole", {}, text);
 const accuracy = (form) => form.flag("accuracy", "Measure its accuracy on held-out rows", undefined, false);
