@@ -13,7 +13,7 @@ from sumout.classify.examples import Examples
 from sumout.classify.fitted import class_array
 from sumout.data.inputs import open_data
 from sumout.data.schema import Case, Kind, Schema
-from sumout.errors import DataError
+from sumout.errors import DataError, Message, Remedy
 from sumout.labels import Label, Labels
 from sumout.network.network import Network
 from sumout.tables.frames import FrameTable
@@ -208,7 +208,12 @@ class NetworkClassifier(Estimator):
 
 def _as_pandas(X: Any, table: Table) -> Any:
     if table.partitioned:
-        raise DataError("NetworkClassifier takes rows in memory. On a cluster, use sumout.learn(data, target=...)")
+        raise DataError(
+            Message(
+                "This classifier takes rows in memory",
+                Remedy("learn on a cluster", "learn", python="use sumout.learn(data, target=...)"),
+            )
+        )
     if hasattr(X, "to_pandas"):
         return X.to_pandas()
     return table.held() if isinstance(table, FrameTable) else whole_frame(table)

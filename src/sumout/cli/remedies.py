@@ -41,20 +41,20 @@ def _advice(remedy: Remedy, context: Any) -> str | None:
     if option in _COMMANDS:
         return _COMMANDS[option]
     if option == "fit":
-        from sumout.cli.commands.learning import app
-
-        learn = typer.main.get_group(app).commands["learn"]
-        settings = (_typed(_parameter(learn, name), setting) for name, setting in value.items())
+        settings = (_typed("--kind" if name == "kinds" else f"--{name}", each) for name, each in value.items())
         return f"run sumout learn or fit with {' '.join(settings)}"
     if option == "method" and value in _METHODS:
         option, value = _METHODS[value]
     if not (parameter := _parameter(context.command, option) or _parameter(context.command, _OTHER_NAMES.get(option))):
         return None
+    flag = parameter.opts[0]
     if remedy.unset or (value is False and not parameter.secondary_opts):
-        return f"leave out {'/'.join([parameter.opts[0], *parameter.secondary_opts])}"
+        return f"leave out {'/'.join([flag, *parameter.secondary_opts])}"
     if value is None:
-        return f"give {parameter.opts[0]}" + (f", such as {_word(remedy.choices[0])}" if remedy.choices else "")
-    return f"add {_typed(parameter, value)}"
+        return f"give {flag}" + (f", such as {_word(remedy.choices[0])}" if remedy.choices else "")
+    if parameter.is_flag:
+        return f"add {flag if value else parameter.secondary_opts[0]}"
+    return f"add {_typed(flag, value)}"
 
 
 def _parameter(command: Any, option: str | None) -> Any:
@@ -63,21 +63,20 @@ def _parameter(command: Any, option: str | None) -> Any:
     return next((each for each in flagged if each.name == option or flag in each.opts), None)
 
 
-def _typed(parameter: Any, value: Any) -> str:
-    """What gives a parameter this value, as it is typed."""
-    if parameter.is_flag:
-        return str((parameter.opts if value else parameter.secondary_opts)[0])
-    if parameter.name == "recode":
+def _typed(flag: str, value: Any) -> str:
+    """A flag with its value, as it is typed. It is repeated for each item of a list or a mapping."""
+    if flag == "--recode":
         value = [f"{_plain(at)}:{_plain(old)}={_plain(new)}" for at in value for old, new in value[at].items()]
-    elif parameter.name == "rename":
+    elif flag == "--rename":
         value = [f"{_plain(old)}={_plain(new)}" for old, new in value.items()]
     elif isinstance(value, Mapping):
         value = [f"{name}={item}" for name, item in value.items()]
     items = (value or [""]) if isinstance(value, list) else [value]
-    return " ".join(f"{parameter.opts[0]} {_word(item)}" for item in items)
+    return " ".join(f"{flag} {_word(item)}" for item in items)
 
 
 def _plain(part: object) -> str:
+    """With a backslash before each mark that would end it."""
     return re.sub(r"[\\:=]", r"\\\g<0>", str(part))
 
 

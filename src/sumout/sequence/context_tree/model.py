@@ -8,7 +8,7 @@ import numpy as np
 
 from sumout.arguments import as_count, is_finite
 from sumout.arrays import MISSING, Codes, Floats, Ints
-from sumout.errors import ModelError
+from sumout.errors import ModelError, Remedy
 from sumout.labels import Label
 from sumout.memory import require
 from sumout.sequence.context_tree.growth import CountTree, gains_of, grow
@@ -128,7 +128,7 @@ class ContextTree(NgramModel, Shown):
         above = np.searchsorted(owner * size + shape.symbols, shape.parents()[owner] * size + shape.symbols)
         gains = gains_of(shape, self.tallies, above.astype(np.int32)).clip(0)
         nodes = 1 + np.argsort(-gains[1:], kind="stable")[: None if n is None else as_count(n, "n")]
-        require(len(nodes) * (200 + 24 * self.order), "Listing every context", "Ask for the best few: contexts(100)")
+        require(len(nodes) * (200 + 24 * self.order), "Listing every context", Remedy("list the best few", "n", 100))
         commonest = np.lexsort((-self.tallies, owner))[shape.entries[nodes]]
         counts = np.add.reduceat(self.tallies, shape.entries[:-1])[nodes]
         columns = {

@@ -9,7 +9,7 @@ import numpy as np
 from sumout.arguments import as_count, listed
 from sumout.arrays import MISSING, Bools, Codes, Floats, Ints, frozen
 from sumout.distributions.categorical import Marginal
-from sumout.errors import DataError, ImpossibleEvidence, Message, ModelError, TooLarge, listing, notice
+from sumout.errors import DataError, ImpossibleEvidence, Message, ModelError, Remedy, TooLarge, listing, notice
 from sumout.labels import Label
 from sumout.memory import require
 from sumout.remedies import CHOOSE_ORDER
@@ -198,8 +198,11 @@ class MarkovChain(NgramModel, Shown):
         self._require_counts()
         if self.candidates:
             raise ModelError(
-                "order='auto' chose this order, and more sequences might change the choice. Fit to all of them, "
-                f"or fit with order={self.order} to get a chain that can be updated"
+                Message(
+                    "This order was chosen from the sequences, and more of them might change the choice. Fit to "
+                    "all of them",
+                    Remedy("fit a chain that can be updated", "order", self.order),
+                )
             )
         sequences = sequence_list(sequences, like=self.domain)
         steps, alphabet = self.domain.encode_all(sequences), self.domain
@@ -233,7 +236,12 @@ class MarkovChain(NgramModel, Shown):
     def matrix(self) -> Floats:
         """The transition matrix: the probability of each next state (column) after each state (row)."""
         if self.order > 1:
-            raise ModelError(f"A chain of order {self.order} has no matrix over its states; use next(context)")
+            raise ModelError(
+                Message(
+                    f"A chain of order {self.order} has no matrix over its states",
+                    Remedy("have the probabilities after one context", "next", python="use next(context)"),
+                )
+            )
         return frozen(self.predictor.rows(np.arange(len(self.states), dtype=np.int32)[:, None]))
 
     def counts(self) -> "pd.DataFrame":
