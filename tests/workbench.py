@@ -9,7 +9,13 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+_BROWSERS = [
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+]  # the first opens pages fastest
+CHROMIUM = next(filter(None, map(shutil.which, _BROWSERS)), None)
 
 
 @contextmanager

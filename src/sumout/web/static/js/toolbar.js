@@ -11,6 +11,7 @@ import { offerDownload } from "./files/saving.js";
 import { recolour } from "./stage/backdrop.js";
 import { reveal } from "./stage/camera.js";
 import { showKeys } from "./stage/keys.js";
+import { jobsButton } from "./tables/jobs.js";
 
 function setTheme(theme) {
   document.documentElement.dataset.theme = theme;
@@ -62,6 +63,7 @@ fill(
   forModel(rule(), name, unsaved),
   h(".grow"),
   forModel(h(".tools", {}, tools), saving, rule(), roomy(iconButton("keys", "Keys (?)", showKeys))),
+  jobsButton,
   iconButton("theme", "Switch between light and dark", switchTheme),
 );
 byId("toolbar").classList.add("on-home");
