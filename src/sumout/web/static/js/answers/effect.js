@@ -94,8 +94,12 @@ function noEffect(cause, node) {
 
 export async function answer({ node, label: explained, chose, signal, options, again }) {
   const cause = state.nodes.get(state.other);
-  const swap = h("button.quiet", { onclick: () => choose(cause.name, node.name) }, "Swap");
-  const heading = h(".row", {}, h("p.hint.grow", {}, `Of ${titleOf(cause)} on ${titleOf(node)}`), swap);
+  const swap = h(
+    "button.link",
+    { title: "Ask for the reverse effect", onclick: () => choose(cause.name, node.name) },
+    "Swap",
+  );
+  const heading = hint(`Of ${titleOf(cause)} on ${titleOf(node)} · `, swap);
   if (cause.role === "utility")
     return [heading, h("p.verdict", {}, "A utility only scores outcomes, and has no effect on them.")];
   const body = { ...asCase(), cause: cause.name, target: node.name, values: options.values, samples: state.samples };

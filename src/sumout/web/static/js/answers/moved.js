@@ -5,6 +5,7 @@ import { figure, percent } from "../base/format.js";
 import { state } from "../base/store.js";
 import { hint, ranked } from "../base/widgets.js";
 import { momentsText } from "../findings/density.js";
+import { beliefText, isEstimate } from "../findings/estimates.js";
 import { movement } from "./movement.js";
 import { targetLink } from "./parts.js";
 
@@ -12,7 +13,10 @@ const TOP = 12;
 
 function line({ node, size, sds, label, now, prior }) {
   const [change, amount] = node.discrete
-    ? [`${label}: ${percent(prior[label])} → ${percent(now[label])}%`, `+${percent(size)} pts`]
+    ? [
+        `${label}: ${beliefText(state.prior, node.name, label)} → ${beliefText(state.beliefs, node.name, label)}%`,
+        `+${percent(size)} pts`,
+      ]
     : [`${momentsText(prior)} → ${momentsText(now)}`, Number.isFinite(sds) ? `${figure(sds, 3)} sd` : ""];
   return [[targetLink(node.name), h("small", {}, change)], size, amount];
 }
@@ -24,7 +28,7 @@ function mostMoved() {
     .filter(({ size }) => size > 0)
     .sort((a, b) => b.size - a.size)
     .slice(0, TOP);
-  const none = `The findings move no other variable${state.beliefs?.stderr ? " by more than the error of its estimate" : ""}.`;
+  const none = `The findings move no other variable${isEstimate(state.beliefs) ? " by more than the error of its estimate" : ""}.`;
   return [hint(top.length ? "Choose one to see why" : none), ranked(top.map(line))];
 }
 

@@ -1,8 +1,9 @@
 // The target under each setting of a cause, beside what merely observing that value would show.
 
 import { h } from "../base/dom.js";
-import { figure, figureAt, percent } from "../base/format.js";
+import { figure, figureAt } from "../base/format.js";
 import { titleOf } from "../base/store.js";
+import { beliefText } from "../findings/estimates.js";
 import { intervalText, whisker } from "./intervals.js";
 
 const MOST_LINES = 30; // with more, only the explained state is shown
@@ -15,23 +16,24 @@ function cell(outcome, field, absent, spread) {
   const { marginal, stderr, bounds } = outcome;
   const [value, error, ends] = [marginal[field], stderr?.[field], bounds?.[field]];
   const isMean = spread !== undefined;
-  const write = (x) => (isMean ? figureAt(x, spread) : percent(error ? Math.min(Math.max(x, 1e-9), 1 - 1e-9) : x));
+  const asBelief = { marginals: { target: marginal }, stderr: { target: stderr } };
+  const text = isMean ? figureAt(value, spread) : `${beliefText(asBelief, "target", field)}%`;
   const bar = h("span.track", {}, h("span.fill", { style: { width: `${100 * value}%` } }), ends && whisker(ends));
   const notes = [
     isMean && marginal.sd > 0 && `sd ${figureAt(marginal.sd, marginal.sd)}`,
-    error > 0 && `error ${isMean ? figure(error, 2) : percent(error)}`,
+    error > 0 && `give or take ${figure(isMean ? error : 100 * error, 2)}`,
     ends && intervalText(ends, isMean),
   ];
   return h(
     "td",
     {},
-    h(".outcome", {}, !isMean && bar, h("span.number", {}, write(value), !isMean && "%")),
-    notes.map((text) => text && h("small", {}, text)),
+    h(".outcome", {}, !isMean && bar, h("span.number", {}, text)),
+    notes.map((note) => note && h("small", {}, note)),
   );
 }
 
 /** The scale against which means are written: their sds, or else how far they differ. */
-export function spreadOf(settings) {
+function spreadOf(settings) {
   const marginals = settings
     .flatMap(({ done, seen }) => [done, seen])
     .filter(Boolean)

@@ -11,17 +11,18 @@ const TOP = 12;
 
 /** How to write a belief, and a change in it. Where all changes are slight, as for a rare event, with more digits. */
 function notation(isProbability, scale) {
-  if (!isProbability) return { belief: (x) => figureAt(x, scale), change: (x) => figure(x, 3) };
+  if (!isProbability)
+    return { belief: (x) => figureAt(x, scale), change: (x) => figure(x, 3), error: (x) => figure(x, 2) };
   const isSlight = scale > 0 && scale < 0.005;
   const points = (p) => (isSlight ? figureAt(100 * p, 100 * scale, 2) : percent(p));
-  return { belief: (p) => `${points(p)}%`, change: (p) => `${points(p)} pts` };
+  return { belief: (p) => `${points(p)}%`, change: (p) => `${points(p)} pts`, error: (p) => figure(100 * p, 2) };
 }
 
-function line({ findings: [name, ...more], amount, stderr, without }, posterior, scale, { belief, change }) {
+function line({ findings: [name, ...more], amount, stderr, without }, posterior, scale, { belief, change, error }) {
   const isIdle = Math.abs(amount) <= 1e-9 * scale;
   const matters = without !== null && Math.abs(without - posterior) > 1e-9 * (scale || Math.abs(posterior));
   const notes = [
-    stderr > 0 && `give or take ${change(stderr)}`,
+    stderr > 0 && `give or take ${error(stderr)}`,
     matters && `${belief(without)} without ${more.length ? "them" : "it"}`,
     !matters && !isIdle && without !== null && "the other findings tell the same",
   ];
