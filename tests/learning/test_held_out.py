@@ -26,11 +26,10 @@ def test_the_figures_are_those_of_refitting_without_each_fold():
     rows, cases = MIXED.sample(60, seed=0), []
     for fold in range(5):
         held = generator(0).permutation(60) % 5 == fold
-        known = rows[~held]
-        net, usual = sumout.fit(MIXED, known), known["Kind"].value_counts().idxmax()
+        net, usual = sumout.fit(MIXED, rows[~held]), rows["Kind"].value_counts().idxmax()
         for kind, size in rows[held].itertuples(index=False):
             p, mean = net.given({"Size": size}).marginal("Kind")[kind], net.given({"Kind": kind}).marginal("Size").mean
-            cases.append([p > 0.5, kind == usual, -np.log(p), (mean - size) ** 2, (known["Size"].mean() - size) ** 2])
+            cases.append([p > 0.5, kind == usual, -np.log(p), (mean - size) ** 2, (rows["Size"].mean() - size) ** 2])
     kind, size = held_out(rows, MIXED).values()
     found = kind.accuracy, kind.baseline_accuracy, kind.log_loss, size.rmse**2, size.baseline_rmse**2
     assert found == pytest.approx(np.mean(cases, axis=0))
@@ -76,3 +75,14 @@ def test_it_is_saved_and_renamed_but_outlives_no_change(tmp_path):
         sumout.with_held_out(net.replace(MIXED["Kind"]), rows, MIXED)
     with pytest.raises(sumout.DataError, match="at least 10 rows"):
         sumout.with_held_out(net, rows[:6], MIXED)
+
+
+def test_a_fold_that_takes_the_only_values_of_a_column_is_passed_over():
+    rows = MIXED.sample(20, seed=0).assign(Gap=[1.5, 2.5] + [None] * 18)
+    assert 12 <= held_out(rows, numeric="continuous")["Kind"].rows < 20
+
+
+def test_of_an_influence_diagram_only_the_chance_nodes_are_judged():
+    net = sumout.example("wildcatter")
+    rows = net.decide().network.sample(40, seed=0)
+    assert list(held_out(rows, net)) == ["Oil", "Result"]

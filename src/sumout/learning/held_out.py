@@ -4,7 +4,7 @@ import dataclasses
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from sumout.arrays import Floats, Ints, logarithm
 from sumout.data.dataset import Dataset
 from sumout.data.source import DataSource, Progress
 from sumout.errors import DataError, ModelError, collect_notices
+from sumout.inference.decisions.rules import at_random
 from sumout.labels import Label
 from sumout.learning.parameters.em import FitSettings, NetworkFit
 from sumout.learning.parameters.families import Families
@@ -29,7 +30,7 @@ from sumout.statistics import figures
 FOLDS = 5
 ENOUGH_ROWS = 2000
 """Once so many have been held out, the other folds are spared."""
-MOST_ROWS, MOST_VARIABLES = 10_000, 200
+MOST_ROWS, MOST_NUMERICAL_ROWS, MOST_VARIABLES = 10_000, 500, 200
 """That are judged in one fold."""
 _FEWEST_ROWS = 2 * FOLDS
 
@@ -50,7 +51,7 @@ def with_held_out(
 
     The network is made afresh without a fifth of the rows, whose variables are each predicted from the rest of their
     row. That is repeated until all rows, or 2,000, have been held out. A network that was learned for a target is
-    judged on that alone, and any other on its first 200 variables.
+    judged on that alone, and any other on the first 200 variables that have fitted parameters.
 
     Args:
         net: The network that was made from all the rows.
@@ -70,7 +71,11 @@ def with_held_out(
     """
     if not (record := net.provenance) or record.edited:
         raise ModelError("Held-out accuracy is measured for a network just as it was learned or fitted")
-    names = [node.name for node in net.nodes if node.role == "chance" and node.name not in record.hidden]
+    names = [
+        node.name
+        for node in net.nodes
+        if node.role == "chance" and not node.is_fixed and node.name not in record.hidden
+    ]
     with collect_notices():  # they were given when the network was made
         if structure is None:
             plan, dataset = prepare(data, progress, **options)
@@ -82,7 +87,9 @@ def with_held_out(
             raise DataError(f"Held-out accuracy needs at least {_FEWEST_ROWS} rows, and there are {len(dataset)}")
         work = partial(_judge, learner, names[:MOST_VARIABLES])
         count = min(FOLDS, math.ceil(ENOUGH_ROWS * FOLDS / len(dataset)))
-        folds = repeated(work, count, dataset, "Cross-validating", progress)
+        results = repeated(work, count, dataset, "Cross-validating", progress)
+    if not (folds := [each for each in results if not isinstance(each, DataError)]):
+        raise cast(DataError, results[0])
     judged = {name: [fold[name] for fold in folds if name in fold] for name in names}
     record = dataclasses.replace(record, held_out={name: _figures(own) for name, own in judged.items() if own})
     return Network(net.all_nodes, **net.notes, provenance=record)
@@ -100,16 +107,20 @@ def _refitted(net: Network, settings: FitSettings, data: Dataset, training: Ints
     """As `fit` does it, so the nodes keep their kinds."""
     (data,) = padded(net.schema.columns, [data])
     fitting = NetworkFit(Families(net.nodes), data.take(training).pieces().map(lambda piece: [piece]), settings)
-    return Network(fitting.solve(net.nodes if fitting.unobserved else (), restart=True).parameters.nodes), data
+    nodes = fitting.solve(net.nodes if fitting.unobserved else (), restart=True).parameters.nodes
+    return Network(at_random(node) if node.role == "decision" else node for node in nodes), data
 
 
-def _judge(learner: Learner, names: Sequence[Label], data: Dataset, fold: int) -> dict[Label, _Predicted]:
+def _judge(learner: Learner, names: Sequence[Label], data: Dataset, fold: int) -> dict[Label, _Predicted] | DataError:
     weights = np.ones(len(data)) if data.weights is None else data.weights
     held = _held_weights(weights, fold)
     training = np.flatnonzero(weights > held)
-    net, data = learner(data if data.weights is None else data.weighted(weights - held), training)
-    known, unseen = data.take(training), data.weighted(held).take(held > 0).thinned(MOST_ROWS)
-    found = {name: _predicted(net, known, unseen, data.index(name)) for name in names}
+    try:
+        net, data = learner(data if data.weights is None else data.weighted(weights - held), training)
+    except DataError as error:  # the fold may hold the only values of a sparse column
+        return error
+    unseen = data.weighted(held).take(held > 0).thinned(MOST_ROWS if net.is_exact else MOST_NUMERICAL_ROWS)
+    found = {name: _predicted(net, data.weighted(weights), unseen, data.index(name)) for name in names}
     return {name: each for name, each in found.items() if each}
 
 
@@ -121,14 +132,15 @@ def _held_weights(weights: Floats, fold: int) -> Floats:
     return np.asarray(weights * (rng.permutation(len(weights)) % FOLDS == fold))
 
 
-def _predicted(net: Network, known: Dataset, unseen: Dataset, at: int) -> _Predicted | None:
-    known, unseen = known.select([at]).take(~known.is_missing(at)), unseen.take(~unseen.is_missing(at))
-    if not (len(known) and len(unseen)):
+def _predicted(net: Network, data: Dataset, unseen: Dataset, at: int) -> _Predicted | None:
+    """The baseline sees all the rows. Without the fold, it would guess the very state that the fold has least of."""
+    known, unseen = data.select([at]).take(~data.is_missing(at)), unseen.take(~unseen.is_missing(at))
+    if not len(unseen):
         return None
     assert unseen.weights is not None
     found, truth, seen = predictions(net, unseen, at), unseen.arrays[at], known.arrays[0]
     if states := unseen.cards[at]:
-        counts = np.bincount(seen, known.weights, states) + known.total_weight / len(known) / states  # none is 0
+        counts = np.bincount(seen, known.weights, states)
         usual = np.repeat(counts[:, None] / counts.sum(), len(unseen), axis=1)
         return _Predicted(unseen.weights, _hits_and_losses(found, truth), _hits_and_losses(usual, truth))
     if scale := unseen.columns[at].scale:

@@ -56,7 +56,7 @@ class Unsettled(NamedTuple):
 class HeldOut(NamedTuple):
     """How well a variable is predicted from the rest of its row, by networks that were made without that row.
 
-    Each baseline knows only the variable's own values in the other rows. A figure that does not apply is None.
+    Each baseline knows only the variable's own column, all of it. A figure that does not apply is None.
 
     Attributes:
         rows: How many rows were judged.

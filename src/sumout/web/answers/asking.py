@@ -1,7 +1,7 @@
 """What the questions share: their bodies, their costs, and serving one in its lane."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias, cast, get_args
 
 import pandas as pd
 from fastapi import APIRouter, Request
@@ -62,7 +62,16 @@ def marginal_cost(post: Posterior, *names: Label) -> float:
     """The operations for a few marginals, by the posterior's own method."""
     if post.method.is_exact:
         return cost_of(post, names)
-    return sampling_cost(post, post.method.n if isinstance(post.method, Sampling) else _USUAL_DRAWS)
+    if isinstance(post.method, Sampling):
+        return sampling_cost(post, post.method.n)
+    return sampling_cost(post, _USUAL_DRAWS) * len(bearing_on(post, *names)) / len(post.network)
+
+
+def bearing_on(post: Posterior, *names: Label) -> set[Label]:
+    """The variables that an answer about these needs: they and those with findings, and their ancestors."""
+    net = cast(Network, post.network)
+    asked = [*(net[name].name for name in names), *post.evidence]
+    return net.graph.ancestors(*asked).union(asked)
 
 
 def unused(net: BaseNetwork, name: str) -> str:

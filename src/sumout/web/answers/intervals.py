@@ -1,13 +1,13 @@
 """Credible intervals of a learned model's beliefs: the doubt that comes from having few rows."""
 
-from typing import Literal
+from typing import Literal, cast
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from sumout import Label, ModelError, Network, Posterior
 from sumout.web.answers.accuracy import is_outdated
-from sumout.web.answers.asking import BRISK_OPERATIONS, Estimable, marginal_cost, served
+from sumout.web.answers.asking import BRISK_OPERATIONS, Estimable, bearing_on, marginal_cost, served
 from sumout.web.lanes import LaneTask
 
 router = APIRouter()
@@ -15,7 +15,7 @@ router = APIRouter()
 FEWEST_DRAWS, MOST_DRAWS = 199, 1000
 """Of the parameters, for an interval."""
 MOST_OPERATIONS = 5e9
-_PER_PARAMETER = 100  # operations to draw one
+_PER_DRAW, _PER_REGRESSION_DRAW, _PER_PARAMETER = 1e5, 1e6, 100  # operations to make one network of the draws
 
 Bounds = dict[str, tuple[float, float]]
 Lack = Literal["counts", "edited", "hidden", "slow"]
@@ -47,8 +47,11 @@ def interval(net: Network, about: Doubted) -> LaneTask[IntervalView]:
 
 def affordable_draws(post: Posterior, target: Label, intervals: int = 1) -> tuple[int, float]:
     """The draws for each of so many like intervals, and the operations of all."""
-    each = intervals * (marginal_cost(post, target) + _PER_PARAMETER * post.network.n_parameters)
-    draws = int(min(max(2 * BRISK_OPERATIONS / each, FEWEST_DRAWS), MOST_DRAWS))
+    net = cast(Network, post.network)
+    is_plain = net.is_discrete and not (net.provenance and net.provenance.classifies is not None)
+    drawing = (_PER_DRAW if is_plain else _PER_REGRESSION_DRAW) + _PER_PARAMETER * net.n_parameters
+    each = intervals * (marginal_cost(post, target) + drawing)
+    draws = int(min(max(BRISK_OPERATIONS / each, FEWEST_DRAWS), MOST_DRAWS))
     return draws, draws * each
 
 
@@ -58,8 +61,7 @@ def lack_of(net: Network, post: Posterior, target: Label, operations: float) -> 
         return "counts"
     if is_outdated(net):
         return "edited"
-    asked = [net[target].name, *post.evidence]
-    if isinstance(post.network, Network) and post.network.graph.ancestors(*asked).union(asked) & set(record.hidden):
+    if not bearing_on(post, target).isdisjoint(record.hidden):
         return "hidden"
     return "slow" if operations > MOST_OPERATIONS else None
 

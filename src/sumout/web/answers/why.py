@@ -16,13 +16,13 @@ from sumout.web.lanes import LaneTask, sampling_cost
 
 router = APIRouter()
 
-MOST_OPERATIONS = 3e9
+MOST_OPERATIONS = 5e9
 """For the shares of observations. Beyond it, there is only what each changes when it is left out."""
 MOST_INTERVENTIONS = 6
 """That have shares of their own. More share one."""
 _MOST_SUBSETS, _LEAST_EACH, _MOST_PERMUTED = 8192, 8, 64  # as `Posterior.shares` has them
 _FEWEST_SAMPLES = 2000  # for a subset
-_PER_CELL = 100  # operations for each variable of a subset that is answered as a row of a table
+_AS_ROWS = {True: 20, False: 5}  # how much quicker subsets of hard findings are as a table, if exact and if not
 
 
 class Apportioned(About, Estimable):
@@ -71,9 +71,10 @@ def shares(net: Network, about: Apportioned) -> LaneTask[SharesView]:
     is_shared = bool(about.samples) or sharing <= MOST_OPERATIONS
 
     def run() -> SharesView:
-        state, marginal = about.state, post.marginal(about.target)
+        marginal: Any = post.marginal(about.target)
+        state = about.state
         if state is None and net[about.target].is_discrete:
-            state = str(max(marginal, key=marginal.__getitem__))  # type: ignore[call-overload, union-attr]
+            state = str(max(marginal, key=marginal.get))
 
         @cache
         def value(done: frozenset[str], observed: bool = False) -> _Value:
@@ -138,10 +139,10 @@ def _affordable(post: Posterior, target: Label) -> tuple[dict[str, Any], float]:
         samples = int(BRISK_OPERATIONS / sampling_cost(post, max(least, 1)))
         samples = min(max(samples, _FEWEST_SAMPLES), post.method.n)
         return {"subsets": least, "method": Sampling(samples)}, least * sampling_cost(post, samples) + 2 * each
+    if len(post.observed) == n:
+        each /= _AS_ROWS[post.method.is_exact]
     if post.method.is_exact:  # a subset leaves variables unobserved, which can cost far more than all the findings do
-        unobserved = net.cost((), [target, *post.evidence]).operations
-        as_rows = net.is_discrete and len(post.observed) == n
-        each = unobserved + (_PER_CELL * len(net) if as_rows else each)
+        each += net.cost((), [target, *post.evidence]).operations
     subsets = max(least, int(min(BRISK_OPERATIONS / each, _MOST_SUBSETS)))
     return {"subsets": subsets}, min(subsets, 2**n) * each
 

@@ -12,6 +12,8 @@ import { obstacleView } from "./obstacles.js";
 import { outcomeTable, valueText } from "./outcomes.js";
 import { findingOn, listed, pathLinks } from "./parts.js";
 
+const TRUSTED = "The model is trusted as it stands.";
+
 /** The settings under which a field is lowest and highest, and whether they differ by more than noise. */
 function extremes(settings, column, key) {
   const known = settings.filter((setting) => setting[column]);
@@ -74,8 +76,7 @@ function notes({ held, settings }, ends) {
       `${cause} also affects ${listed(held.map(nameShown))}. Clear ${held.length > 1 ? "those findings" : "that finding"} to see the total effect.`,
     impossible.length > 0 && `The findings cannot hold if ${cause} is set to ${listed(impossible, "disjunction")}.`,
     settings.some(({ done }) => done?.bounds) && "The ranges are 95% intervals, from the number of rows.",
-    state.model.learned &&
-      (state.assumeCausal ? "The model is trusted as it stands." : "This holds if the model lacks no common cause."),
+    state.model.learned && (state.assumeCausal ? TRUSTED : "This holds if the model lacks no common cause."),
   ].filter(Boolean);
 }
 
@@ -122,6 +123,7 @@ export async function answer({ node, label: explained, chose, signal, options, a
     return [
       heading,
       obstacle ? obstacleView(obstacle, "The effect", cause.name) : noEffect(cause, node),
+      !obstacle && state.model.learned && hint(state.assumeCausal ? TRUSTED : "This holds if the model lacks no arc."),
       tells && [h("p", {}, `Observing ${titleOf(cause)} still tells about it.`), table("seen")],
     ];
   }

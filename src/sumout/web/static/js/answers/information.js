@@ -4,9 +4,11 @@ import { h } from "../base/dom.js";
 import { figureAt, percent } from "../base/format.js";
 import { state } from "../base/store.js";
 import { hint, ranked } from "../base/widgets.js";
+import { isEstimate } from "../findings/estimates.js";
 import { nodeLink } from "../stage/links.js";
 import { largest } from "./parts.js";
 
+const FEW_NUMBERS = 12;
 const SIGNIFICANT = 2; // standard errors of bits that are an estimate
 
 /** How far the candidate's outcomes could move the target. A continuous candidate lists none. */
@@ -24,8 +26,19 @@ function bitsText({ bits, stderr }) {
   return `${bits < 0.0005 ? "<0.001" : bits.toFixed(stderr > 0.005 ? 2 : 3)} bit`;
 }
 
-export async function answer({ node, label, settled, ask }) {
+/** Between two numbers that are not jointly normal, the bits take a search among thousands of cases. */
+function isSlow(node) {
+  const numbers = [...state.nodes.values()].filter((each) => !each.discrete).length;
+  const isNormal = numbers === state.nodes.size && !isEstimate(state.beliefs);
+  return !node.discrete && !isNormal && numbers > FEW_NUMBERS;
+}
+
+export async function answer({ node, label, settled, ask, options, again }) {
   if (settled) return null;
+  if (isSlow(node) && !options.patient) {
+    const start = h("button", { onclick: () => again({ patient: true }) }, "Rank the findings");
+    return h(".row", {}, h("span.hint.grow", {}, "This takes some seconds"), start);
+  }
   const found = (await ask("next", { numbers: true })).rows;
   const rows = found.filter((row) => row.bits === null || row.bits > 1e-9 + SIGNIFICANT * (row.stderr ?? 0));
   if (!rows.length) return hint("No further finding would tell anything about it.");
