@@ -101,15 +101,16 @@ class _Study:
     def _values(self) -> list[str | float]:
         if self._cause.is_discrete or self._case.values:
             return list(map(str, self._cause.states)) or list(self._case.values or ())
-        usual: Any = self._usual()
+        usual = self._usual()
         low, high = usual.quantile([0.25, 0.75]) if usual.sd else (usual.mean, usual.mean)
         high = high if high > low else low + (usual.sd or 1.0)
         digits = 1 - math.floor(math.log10(min(high - low, abs(low) if self._cause.scale else math.inf)))
         return [round(float(low), digits), round(float(high), digits)]
 
-    def _usual(self) -> Any:
-        """The cause's own distribution under the findings, as the model has it."""
-        return self._case.model_copy(update={"assume_causal": True}).asked(self._net).marginal(self._cause.name)
+    def _usual(self, **findings: object) -> Any:
+        """The cause's own distribution as the model has it, under the case's findings or others."""
+        case = self._case.model_copy(update={"assume_causal": True, **findings})
+        return case.asked(self._net).marginal(self._cause.name)
 
     def _seen(self, value: str | float) -> Setting:
         if self._cause.role == "chance":
@@ -124,7 +125,7 @@ class _Study:
         except ImpossibleEvidence:
             return setting
         if self._gapped:
-            usual = self._net.given(method=self._post.method).marginal(self._cause.name)[setting.value]  # type: ignore[index]
+            usual = self._usual(evidence={}, do={})[setting.value]
             post = self._case.setting(setting.value, trusting=True).asked(self._net)
             if obstacle := no_overlap(self._net, self._gapped, usual, post):
                 return setting.model_copy(update={"obstacle": obstacle})
