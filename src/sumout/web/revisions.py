@@ -27,9 +27,8 @@ class Revision:
     def first(cls, net: Network) -> Self:
         require_room(len(net.all_nodes))
         texts = [(node.name, node.title, node.description, *node.states) for node in net.all_nodes]
-        if re.search(
-            "[\ud800-\udfff]", "".join(map(str, itertools.chain((net.title, net.description), net.scenarios, *texts)))
-        ):
+        texts.append((net.title, net.description, *net.scenarios))
+        if re.search("[\ud800-\udfff]", "".join(map(str, itertools.chain(*texts)))):
             raise ModelError("A label or description in this model holds half a character, which cannot be shown")
         return cls(net, boxes.as_stored(net, _stored(net)))
 
@@ -37,7 +36,7 @@ class Revision:
         """The revision that an edit leads to, in which the user has `placed` some cards."""
         before = _stored(self.net) | dict(self.moved)
         has_frame = boxes.is_arrangement(before, len(self.places))
-        # Alone in a file without an arrangement, a node's position would not bring the page back as it was left.
+        # Where the file has no arrangement, the page's becomes it once a card is moved, or half have been added.
         arranges = any(name in self.places for name in placed) or 2 * (len(before) + len(placed)) >= len(places)
         if self.as_shown or len(placed) == len(places) or (placed and arranges and not has_frame):
             return replace(self, net=net, places=places, moved=places, as_shown=True)

@@ -26,7 +26,8 @@ def test_edit_save_and_reopen(page, tmp_path):
         page.get_by_role("dialog").get_by_label("yes").fill("40%")
         press(page, "Enter")
         expect(page.get_by_role("dialog")).to_be_hidden()
-        expect(page.locator("#findings")).to_contain_text("Pollen = yesP(findings) = 0.4")
+        expect(page.locator("#findings")).to_contain_text("P(findings) = 0.4")
+        expect(button(page, "Pollen = yes")).to_be_visible()
 
         card(page, "Pollen").locator(".port").drag_to(card(page, "Nose").locator("header"))
         expect(button(page, "Remove the child Nose")).to_be_visible()

@@ -32,8 +32,13 @@ function opened(model) {
   return h(
     ".opened.row",
     {},
-    h("button.link", { onclick: () => open(model.id) }, model.name),
-    h("span.muted.grow", {}, counted(model.variables, "variable"), model.unsaved && " · not saved"),
+    h(
+      ".grow",
+      {},
+      h("button.link", { onclick: () => open(model.id) }, model.name),
+      " ",
+      h("span.muted.number", {}, counted(model.variables, "variable"), model.unsaved && " · not saved"),
+    ),
     model.id !== "main" && iconButton("close", `Close ${model.name}`, model.unsaved ? confirm : submit),
   );
 }

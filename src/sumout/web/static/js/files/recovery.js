@@ -11,6 +11,7 @@ const when = (work) => new Date(work.modified).toLocaleString("en-GB", { dateSty
 const discard = (work) => call("DELETE", `unsaved/${work.id}`);
 
 async function restore(work) {
+  toast(`Restoring ${work.name}…`);
   const model = await call("POST", `unsaved/${work.id}/restore`);
   await show(model);
   toast(`${model.name} is back as you left it, and is not saved yet.`);
