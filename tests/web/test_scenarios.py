@@ -30,7 +30,11 @@ def test_a_range_on_bins_is_exact_and_must_end_at_cuts(serve, clinic):
     found = api.ask("query", evidence={"Age": {"between": [18, None]}})
     assert found["marginals"]["Age"] == pytest.approx({"child": 0, "adult": 5 / 8, "old": 3 / 8})
     assert found["stderr"] is None
-    for between, message in [([40, None], "must end at its cuts"), ([65, 18], "lower end first")]:
+    for between, message in [
+        ([40, None], "must end at its cuts"),
+        ([65, 18], "lower end first"),
+        ([1], "A finding is"),
+    ]:
         assert message in api.ask("query", 422, evidence={"Age": {"between": between}})["message"]
 
 

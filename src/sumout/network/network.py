@@ -237,11 +237,27 @@ class Network(BaseNetwork):
             >>> {name: round(net.under(name).marginal("Cancer")["yes"], 3) for name in net.scenarios}
             {'Smoker': 0.1}
         """
-        if not isinstance(scenario, Scenario):
-            if not self._scenarios:
-                raise EvidenceError(f"The network has no scenarios, so none is named {scenario!r}")
-            scenario = self._scenarios[str(Labels(self._scenarios, "scenario", "the network").match(scenario))]
-        return scenario.intervened(self, assume_causal=assume_causal).given(dict(scenario.evidence), method=method)
+        scenario = self._scenario(scenario)
+        return self.intervened(scenario, assume_causal=assume_causal).given(dict(scenario.evidence), method=method)
+
+    def intervened(self, scenario: str | Scenario, *, assume_causal: bool = False) -> "Network":
+        """Make only the interventions of a scenario, for a question that takes the evidence itself, as `decide` does.
+
+        Args:
+            scenario: As for `under`.
+            assume_causal: As for `do`.
+
+        Returns:
+            The `Network` after them.
+
+        Example:
+            >>> wet = sumout.Scenario({"Test": "no"}, do={"Oil": "wet"})
+            >>> round(sumout.example("wildcatter").intervened(wet).decide(wet.evidence).expected_utility, 6)
+            50.0
+        """
+        scenario = self._scenario(scenario)
+        scenario.require_apart(self)
+        return self.do(scenario.do, assume_causal=assume_causal) if scenario.do else self
 
     def with_parameters(self, nodes: Sequence[Node]) -> "Network":
         """A quick copy, with bound nodes that differ from its own only in their parameters.
@@ -490,6 +506,13 @@ class Network(BaseNetwork):
             roles = Counter(node.role for node in self.all_nodes)
             return f"<Network: {', '.join(f'{count:,} {role}' for role, count in sorted(roles.items()))} nodes>"
         return f"<Network: {len(self):,} variables, {len(self.graph.edges):,} arcs, {self.n_parameters:,} parameters>"
+
+    def _scenario(self, scenario: str | Scenario) -> Scenario:
+        if isinstance(scenario, Scenario):
+            return scenario
+        if not self._scenarios:
+            raise EvidenceError(f"The network has no scenarios, so none is named {scenario!r}")
+        return self._scenarios[str(Labels(self._scenarios, "scenario", "the network").match(scenario))]
 
     def _sampler(self, seed: int | None) -> "Ancestral":
         from sumout.network.sampling import Ancestral  # it loads pandas and Numba

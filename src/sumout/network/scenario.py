@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sumout.arguments import is_finite
 from sumout.errors import EvidenceError, ModelError, prefixed
@@ -10,9 +10,6 @@ from sumout.immutable import Compared
 from sumout.labels import Label
 from sumout.network.base import BaseNetwork
 from sumout.network.evidence import Between, Findings, Likelihood, has_items, interventions
-
-if TYPE_CHECKING:
-    from sumout.network.network import Network
 
 
 class Scenario(Compared):
@@ -39,34 +36,20 @@ class Scenario(Compared):
     def __init__(self, evidence: Mapping[Any, object] | None = None, do: Mapping[Any, object] | None = None) -> None:
         self._set(evidence=_frozen(evidence, "evidence"), do=_frozen(do, "interventions"))
 
-    def intervened(self, net: "Network", *, assume_causal: bool = False) -> "Network":
-        """Make the interventions, for a question that takes the `evidence` itself, as `Network.decide` does.
-
-        Args:
-            net: The network.
-            assume_causal: As for `Network.do`.
-
-        Returns:
-            The `Network` after them.
-
-        Example:
-            >>> dry = sumout.Scenario(do={"Oil": "dry"})
-            >>> round(dry.intervened(sumout.example("wildcatter")).decide(dry.evidence).expected_utility, 6)
-            0.0
-        """
-        self._require_apart(net)
-        return net.do(self.do, assume_causal=assume_causal) if self.do else net
-
     def checked(self, net: BaseNetwork) -> "Scenario":
         """This scenario as a network spells it.
 
         :meta private:
         """
-        self._require_apart(net)
+        self.require_apart(net)
         seen, fixed = Findings(net.names, net.nodes, self.evidence), interventions(net.names, net.nodes, self.do)
         return Scenario(_spelt(net, self.evidence, seen), _spelt(net, self.do, fixed))
 
-    def _require_apart(self, net: BaseNetwork) -> None:
+    def require_apart(self, net: BaseNetwork) -> None:
+        """Refuse a variable that is both observed and set.
+
+        :meta private:
+        """
         seen = {net.names.match(name) for name in self.evidence if name in net} if self.do else ()
         for name in (net.names.match(name) for name in self.do if name in net):
             if name in seen:

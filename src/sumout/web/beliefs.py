@@ -12,11 +12,13 @@ from pydantic import BaseModel, Field
 
 from sumout import (
     Label,
+    Message,
     NotIdentifiable,
     Posterior,
     Sampling,
     TooLarge,
     Unreliable,
+    collect_notices,
 )
 from sumout.web import limits
 from sumout.web.cases import Case
@@ -48,6 +50,7 @@ class Beliefs(BaseModel):
     log_evidence: float | None = Field(description="Null if the data do not determine it after `do`.")
     densities: dict[str, Density] = {}
     stderr: dict[str, dict[str, float]] | None = Field(None, description="Of each marginal that is an estimate.")
+    notices: list[str] = Field([], description="What to know of the estimates, such as a mean that may not exist.")
 
 
 @router.post("/query")
@@ -64,14 +67,17 @@ def beliefs(history: History, query: Query) -> LaneTask[Beliefs]:
 
 
 def beliefs_of(post: Posterior, revision: int, query: Query) -> Beliefs:
-    found = post.marginals(*query.variables or ())
+    with collect_notices() as notices:
+        found = post.marginals(*query.variables or ())
+        densities = _densities(post, found) if query.densities and not query.samples else {}
     errors = {str(name): fields_of(each.stderr) for name, each in found.items() if each.stderr is not None}
     return Beliefs(
         revision=revision,
         marginals={str(name): fields_of(marginal) for name, marginal in found.items()},
         log_evidence=_log_evidence(post),
-        densities=_densities(post, found) if query.densities and not query.samples else {},
+        densities=densities,
         stderr=errors or None,
+        notices=list(dict.fromkeys(Message(text).problem for text in notices)),
     )
 
 

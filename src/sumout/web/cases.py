@@ -1,9 +1,10 @@
 """The findings of a request. Each request brings all of them, and the server remembers none."""
 
-from collections.abc import Mapping
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import Field, FiniteFloat, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import Field, FiniteFloat, StrictBool, StrictFloat, StrictInt, StrictStr, ValidationError, WrapValidator
+from pydantic_core import PydanticCustomError
 
 from sumout import Between, Exact, Label, Likelihood, Network, Posterior, Sampling, Scenario
 from sumout.web import limits
@@ -19,7 +20,16 @@ class Range(Body):
     between: tuple[FiniteFloat | None, FiniteFloat | None] = Field(description="Ends are included; null is no limit.")
 
 
-Finding: TypeAlias = Value | list[Value] | Range | dict[str, float]
+def _with_one_error(value: object, validate: Callable[[object], object]) -> object:
+    """In place of one for each form that a finding may have."""
+    try:
+        return validate(value)
+    except ValidationError:
+        forms = 'a state, a number, a list of states, {"between": [low, high]}, or a likelihood by state'
+        raise PydanticCustomError("finding", "A finding is {forms}", {"forms": forms}) from None
+
+
+Finding: TypeAlias = Annotated[Value | list[Value] | Range | dict[str, float], WrapValidator(_with_one_error)]
 
 
 class Stated(Body):
@@ -45,7 +55,7 @@ class Case(Stated):
     def dilemma(self, net: Network) -> Dilemma:
         """The network after `do`, with the evidence as the library takes it."""
         scenario = self.as_scenario()
-        net = scenario.intervened(net, assume_causal=self.assume_causal)
+        net = net.intervened(scenario, assume_causal=self.assume_causal)
         return Dilemma(net, dict(scenario.evidence), self.risk_tolerance, self.local)
 
     def posterior(self, net: Network, method: Exact | Sampling | None = None) -> Posterior:

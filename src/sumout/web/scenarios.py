@@ -1,10 +1,11 @@
 """The scenarios of an open model: how the API shows them, and the edits that change them."""
 
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, TypeAlias
 
 from sumout import Labels, ModelError, Network, TooLarge
 from sumout.web.bodies import Body, NewLabel
 from sumout.web.cases import Stated, as_json
+from sumout.web.editing.change import Change
 
 MOST_SCENARIOS = 200
 """That edits may add to one model."""
@@ -21,17 +22,13 @@ def scenario_views(net: Network) -> list[ScenarioView]:
     ]
 
 
-class _Change(Protocol):
-    net: Network
-
-
 class AddScenario(Stated):
     """Keep findings with the model, under a name."""
 
     op: Literal["add_scenario"]
     name: NewLabel
 
-    def apply(self, change: _Change) -> None:
+    def apply(self, change: Change) -> None:
         kept = change.net.scenarios
         _require_unused(change.net, self.name)
         if len(kept) >= MOST_SCENARIOS:
@@ -45,7 +42,7 @@ class UpdateScenario(Stated):
     op: Literal["update_scenario"]
     scenario: str
 
-    def apply(self, change: _Change) -> None:
+    def apply(self, change: Change) -> None:
         name = _existing(change.net, self.scenario)
         change.net = change.net.with_scenarios({**change.net.scenarios, name: self.as_scenario()})
 
@@ -55,7 +52,7 @@ class RenameScenario(Body):
     scenario: str
     name: NewLabel
 
-    def apply(self, change: _Change) -> None:
+    def apply(self, change: Change) -> None:
         old, kept = _existing(change.net, self.scenario), change.net.scenarios
         if self.name != old:
             _require_unused(change.net, self.name)
@@ -66,7 +63,7 @@ class RemoveScenario(Body):
     op: Literal["remove_scenario"]
     scenario: str
 
-    def apply(self, change: _Change) -> None:
+    def apply(self, change: Change) -> None:
         gone, kept = _existing(change.net, self.scenario), change.net.scenarios
         change.net = change.net.with_scenarios({name: kept[name] for name in kept if name != gone})
 

@@ -41,12 +41,11 @@ def test_each_kind_is_entered_shown_and_kept_over_a_reload(page, opened, clinic)
 def test_the_form_works_from_the_keyboard(page, opened, clinic):
     opened(clinic)
     card(page, "Age").locator("header").click()
-    button(page, "Uncertain finding…").focus()
-    press(page, "Enter")
+    page.locator("#stage").press("s")
     expect(page.get_by_role("checkbox", name="child")).to_be_focused()
     press(page, "Tab", "Space", "Enter")
     assert_shows(page, clinic.given({"Age": {"child", "old"}}), "Age", "Cough")
-    press(page, "Enter")
+    press(page, "s")
     expect(page.get_by_role("checkbox", name="adult")).not_to_be_checked()
     press(page, "Shift+Tab", "Enter")
     page.get_by_label("To", exact=True).select_option("65")
@@ -83,7 +82,9 @@ def test_escape_in_the_value_box_cancels(page, opened, clinic):
 
 
 def test_a_numerical_answer_says_that_it_is_one_and_a_strict_bound_leaves_out_its_end(page, opened):
-    opened(Network([Formula("X", "Normal(0, 1)"), Formula("Loss", "max(0, X)"), Formula("Large", "X > 1")]))
+    ratio = Formula("Ratio", "Normal(0, 1) / Normal(0, 1)")
+    opened(Network([Formula("X", "Normal(0, 1)"), Formula("Loss", "max(0, X)"), Formula("Large", "X > 1"), ratio]))
+    expect(page.locator("#findings")).to_contain_text("The mean of 'Ratio' does not settle")
     type_value(page, "Loss", "> 0")
     expect(bar(page, "Large", "True").locator(".percent")).to_have_text(f"{200 * stats.norm.sf(1):.1f}")
     expect(bar(page, "Large", "True")).to_contain_class("rough")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
-from sumout.errors import FormatError, ModelError, listing
+from sumout.errors import FormatError, Message, ModelError, Remedy, listing
 from sumout.formats.fields import TEXT, Field, FieldTypes
 
 _KIND = FieldTypes(kind=TEXT)
@@ -50,10 +50,12 @@ class CodecTable:
         """The codec that an object's `kind` names, and its other fields, checked."""
         head, rest = field.split(_KIND)
         if (kind := head["kind"]) not in self.codecs:
-            raise head.at("kind").error(
-                f"The kind of {self.noun} {kind[:40]!r} is unknown: it is misspelt, needs a newer sumout, or needs "
-                f"sumout.register_codec. The kinds are {listing(self.codecs, 24)}"
+            problem = (
+                f"The kind of {self.noun} {kind[:40]!r} is unknown: it is misspelt, or needs a newer sumout. "
+                f"The kinds are {listing(self.codecs, 24)}"
             )
+            own = Remedy("read a class of your own", "register_codec", python="call sumout.register_codec")
+            raise head.at("kind").error(Message(problem, own))
         codec = self.codecs[kind]()
         return codec, rest.checked(codec.types)
 

@@ -22,13 +22,14 @@ from sumout.network.nodes.gate import Gate
 from sumout.network.nodes.logistic import Logistic
 from sumout.network.nodes.node import Node, Notes
 from sumout.network.nodes.noisy_max import NoisyMax
+from sumout.network.nodes.origin import Origin
 from sumout.network.nodes.utility import Utility
 
 Declared: TypeAlias = dict[str, Labels]
 """The states of each variable of a file, by the text of its name. A continuous one has none."""
 
 _NOTES = FieldTypes(title=optional(js.TEXT), description=optional(js.TEXT), position=optional(list_of(js.NUMBER, 2, 2)))
-_NODE = {"name": js.LABEL, **_NOTES.fields}
+_NODE = {"name": js.LABEL, **_NOTES.fields, "y_is_up": optional(js.FLAG)}
 _DISCRETE = FieldTypes(
     **_NODE,
     states=js.LABELS,
@@ -305,7 +306,8 @@ NODES = CodecTable(
 
 
 def encode_node(node: Node) -> dict[str, object]:
-    return NODES.encode(node, name=node.name, title=node.title, description=node.description, position=node.position)
+    notes = {key: getattr(node, key) for key in _NOTES.fields}
+    return NODES.encode(node, name=node.name, **notes, y_is_up=node.y_is_up or None)
 
 
 def decode_nodes(items: Sequence[Field], others: Declared | None = None) -> list[Node]:
@@ -314,7 +316,8 @@ def decode_nodes(items: Sequence[Field], others: Declared | None = None) -> list
     declared, nodes = (others or {}) | declared_states(fields), []
     for codec, field in zip(codecs, fields, strict=True):
         with field.blamed():
-            nodes.append(codec.decode(field, declared, field.given(_NOTES)))
+            origin = {"origin": Origin(None, y_is_up=True)} if field["y_is_up"] else {}
+            nodes.append(codec.decode(field, declared, field.given(_NOTES) | origin))
     return nodes
 
 

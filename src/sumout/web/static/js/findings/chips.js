@@ -33,12 +33,21 @@ function estimateChip() {
   return isEstimate(state.beliefs) && h("span.chip.plain.note", { title }, "≈ marks an estimate");
 }
 
+const noticeChips = () =>
+  (state.beliefs?.notices ?? []).map((text) => h("span.chip.plain.note", {}, icon("warning"), text));
+
 const trustChip = () =>
   state.assumeCausal &&
   chip(".plain", "Trusting the model as drawn", undefined, "Stop trusting it", () => trustModel(state.findings, false));
 
 on("beliefs", () => {
   const none = h("span.muted", {}, "No findings yet. Click a bar to enter one.");
-  refill(chips, estimateChip(), trustChip(), state.findings.size ? [...state.findings].map(findingChip) : none);
+  refill(
+    chips,
+    estimateChip(),
+    trustChip(),
+    state.findings.size ? [...state.findings].map(findingChip) : none,
+    noticeChips(),
+  );
   chips.classList.toggle("crowded", state.findings.size > CROWD);
 });

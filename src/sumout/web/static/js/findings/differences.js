@@ -101,7 +101,7 @@ export function differencesTable(columns, { text, most, more, ...folding }) {
     .map((node) => ({ node, size: difference(node, answers) }))
     .sort((a, b) => b.size - a.size);
   const hidden = ranking.length - most;
-  const corner = h("th", { scope: "col" }, "Variable", h("small", {}, "Most different first, in percent"));
+  const corner = h("th", { scope: "col" }, "Variable", h("small", {}, "Most different first"));
   return h(
     "table",
     {},
