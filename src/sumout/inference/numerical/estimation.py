@@ -113,7 +113,8 @@ class GroupEstimator:
             if name in centres:
                 mean, error, variance, size = integral.moments(at)
                 if error > self._accuracy.relative * size and not self._accuracy.n:
-                    notice(f"The mean of {name!r} does not settle, and may not exist. Its quantiles and sf are sound")
+                    sound = "Its quantiles and tail probabilities are sound"
+                    notice(f"The mean of {name!r} does not settle, and may not exist. {sound}")
                 found[name] = MeanEstimate(centres[name] + mean, variance, error)
             else:
                 found[name] = integral.probabilities(at)

@@ -41,7 +41,7 @@ class Contrasted(Estimable):
         return self.model_copy(update={"evidence": self.evidence | {self.cause: value}})
 
 
-class Outcome(BaseModel):
+class TargetBelief(BaseModel):
     marginal: dict[str, float] = Field(description="A probability by state, or `mean` and `sd`. A utility has no sd.")
     stderr: dict[str, float] | None = None
     bounds: Bounds | None = Field(default=None, description="The 95% intervals of a learned model.")
@@ -49,8 +49,10 @@ class Outcome(BaseModel):
 
 class Setting(BaseModel):
     value: str | float
-    done: Outcome | None = Field(default=None, description="Null if it cannot be known, or contradicts the findings.")
-    seen: Outcome | None = Field(default=None, description="If the cause is merely observed to have this value.")
+    done: TargetBelief | None = Field(
+        default=None, description="Null if it cannot be known, or contradicts the findings."
+    )
+    seen: TargetBelief | None = Field(default=None, description="If the cause is merely observed to have this value.")
     obstacle: Obstacle | None = Field(default=None, description="Why this setting alone cannot be known.")
 
 
@@ -132,8 +134,8 @@ class _Study:
         outcome.bounds = bounds_of(case.asked(self._net), self._target.name, self._draws) if self._draws else None
         return setting.model_copy(update={"done": outcome})
 
-    def _outcome(self, case: Contrasted) -> Outcome:
+    def _outcome(self, case: Contrasted) -> TargetBelief:
         if self._target.role == "utility":
-            return Outcome(marginal={"mean": case.dilemma(self._net).expected(self._target.name)})
+            return TargetBelief(marginal={"mean": case.dilemma(self._net).expected(self._target.name)})
         found = case.asked(self._net).marginal(self._target.name)
-        return Outcome(marginal=fields_of(found), stderr=None if found.stderr is None else fields_of(found.stderr))
+        return TargetBelief(marginal=fields_of(found), stderr=None if found.stderr is None else fields_of(found.stderr))

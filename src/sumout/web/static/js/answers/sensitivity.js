@@ -34,9 +34,11 @@ function line(row, _, rows) {
 }
 
 export async function answer({ node, label, settled, ask }) {
-  // An estimated belief rests on a node without a CPT.
-  if (settled || state.beliefs.stderr) return null;
-  const found = (await ask("sensitivity", { state: label, top: 4 * TOP })).rows;
+  if (settled) return null;
+  const { rows: found } = await ask("sensitivity", { state: label, top: 4 * TOP }).catch((error) => {
+    if (error.kind !== "EvidenceError") throw error;
+    return { rows: [] }; // the findings have been accepted, so it is a node without a CPT that is refused
+  });
   const sameRow = (a, b) => a.variable === b.variable && a.given === b.given;
   const rows = found.filter((row, i) => found.findIndex((other) => sameRow(row, other)) === i).slice(0, TOP);
   if (!rows.length) return null;
