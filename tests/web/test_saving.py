@@ -164,6 +164,13 @@ def test_new_files_go_beside_the_opened_one_which_stays_as_it_was(serve, tmp_pat
     )
 
 
+def test_a_dynamic_network_is_offered_the_formats_that_hold_it(serve):
+    api = serve("machine")
+    offered = {format["name"] for format in api.get("/api/models/main/formats").json()["formats"]}
+    held = {name for name in sumout.model_formats() if api.get(f"/api/models/main/losses?format={name}").is_success}
+    assert held <= offered == {"json", "xdsl"}
+
+
 @pytest.mark.parametrize(("format", "unsaved"), [("xdsl", False), ("bif", True), ("dot", True)])
 def test_only_a_complete_download_counts_as_saved(serve, format, unsaved):
     api = serve()

@@ -16,12 +16,14 @@ from sumout.web.files import RAW_BODY, Upload, attachment, received
 from sumout.web.names import file_name
 from sumout.web.problems import noticed
 from sumout.web.saving import GRAPH_FORMATS, ModelBytes, OpenedFile, model_for, written
+from sumout.web.slices.revision import Slices
 from sumout.web.views import ModelSummary, ModelView, summary_of, view_of
 
 router = APIRouter(prefix="/api/models", tags=["models"])
 
 _FORMATS = sumout.model_formats()
 _A_FORMAT = f"^({'|'.join(_FORMATS)})$"
+_DYNAMIC_FORMATS = ["json", "xdsl"]
 _TOOLS = {
     "json": "sumout",
     "xdsl": "GeNIe",
@@ -143,6 +145,7 @@ def redo(document: Model, revision: Seen = None) -> ModelView:
 @router.get("/{model}/formats")
 def formats(documents: Open, document: Model) -> SaveChoices:
     """How the model can be saved or downloaded."""
+    offered = _DYNAMIC_FORMATS if isinstance(document.history.current, Slices) else list(_TOOLS | _FORMATS)
     views = [
         FormatView(
             name=name,
@@ -150,9 +153,10 @@ def formats(documents: Open, document: Model) -> SaveChoices:
             file=file_name(document.name, name),
             graph_only=name in GRAPH_FORMATS,
         )
-        for name in _TOOLS | _FORMATS
+        for name in offered
     ]
-    return SaveChoices(folder=str(documents.folder), format=document.format, formats=views)
+    own = document.format if document.format in offered else "json"
+    return SaveChoices(folder=str(documents.folder), format=own, formats=views)
 
 
 @router.post("/{model}/save")
