@@ -6,6 +6,8 @@ import { field, h } from "../base/dom.js";
 import { NUMBER_ADVICE, figure, parseNumber, percent } from "../base/format.js";
 import { choose, modelPath, nameShown, state, titleOf, update } from "../base/store.js";
 import { hint } from "../base/widgets.js";
+import { withRole } from "../decisions/diagram.js";
+import { followsPolicy } from "../decisions/sections.js";
 import { asCase } from "../findings/case.js";
 import { isSignificant } from "./movement.js";
 import { obstacleView } from "./obstacles.js";
@@ -69,12 +71,15 @@ function notes({ held, settings }, ends) {
   const own = ends.filter((name) => state.findings.has(name));
   const impossible = settings.filter(({ done, obstacle }) => !done && !obstacle).map(({ value }) => valueText(value));
   const cause = nameShown(ends[0]);
+  const isOpen = ({ name }) => name !== ends[0] && (name === ends[1] || !state.findings.has(name));
+  const isDeciding = followsPolicy(state.nodes.get(ends[1])) && withRole("decision").some(isOpen);
   return [
     state.findings.size > own.length && "The other findings are taken as given.",
     own.length > 0 && `${listed(own.map(findingOn))} ${own.length > 1 ? "are" : "is"} left aside.`,
     held.length > 0 &&
       `${cause} also affects ${listed(held.map(nameShown))}. Clear ${held.length > 1 ? "those findings" : "that finding"} to see the total effect.`,
     impossible.length > 0 && `The findings cannot hold if ${cause} is set to ${listed(impossible, "disjunction")}.`,
+    isDeciding && "Open decisions are taken for the best under each setting, which is known in advance.",
     settings.some(({ done }) => done?.bounds) && "The ranges are 95% intervals, from the number of rows.",
     state.model.learned && (state.assumeCausal ? TRUSTED : "This holds if the model lacks no common cause."),
   ].filter(Boolean);
