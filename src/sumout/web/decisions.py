@@ -130,7 +130,7 @@ def _policy(strategy: Strategy, node: Node, top: int) -> PolicyView:
     return PolicyView(options=_options(strategy, node.name), given=given, rows=rows, total=len(table))
 
 
-class Observation(Case):
+class Inquiry(Case):
     before: str = Field(description="The decision.")
     variable: str | None = Field(None, description="By default, each discrete one that could be seen by then.")
     accuracy: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = Field(
@@ -147,7 +147,7 @@ class Gain(BaseModel):
 
 
 @router.post("/worth")
-async def worth(document: Model, request: Request, body: Observation) -> list[Gain]:
+async def worth(document: Model, request: Request, body: Inquiry) -> list[Gain]:
     """The value of information: the most that it is worth paying to see a variable, or a test of it."""
     net = document.history.current.net
     if body.accuracy is not None and body.variable is None:
