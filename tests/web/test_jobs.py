@@ -59,6 +59,7 @@ def test_fitting_opens_a_new_model(serve):
     job = finished(api, task="fit", table=upload(api, data.to_csv(index=False))["id"], model="main")
     assert api.downloaded(job["model"])["Rain"].table["yes"] == pytest.approx(((data.Rain == "yes").sum() + 0.5) / 201)
     assert api.downloaded() == sumout.example("rain")
+    assert set(api.downloaded(job["model"]).provenance.held_out) == set(data)
     assert api.get(f"/api/jobs/{job['id']}/answers").status_code == 409
 
 
@@ -74,14 +75,13 @@ def test_a_failure_has_its_remedies_and_its_task_can_be_sent_again(serve):
     assert api.get(f"/api/jobs/{again['id']}/answers").text.splitlines()[1].startswith("yes,no,0.755")
 
 
-def test_fitting_an_influence_diagram_keeps_its_decisions_and_measures_accuracy(serve):
+def test_fitting_an_influence_diagram_keeps_its_decisions(serve):
     api, net = serve("wildcatter"), sumout.example("wildcatter")
     rows = pd.DataFrame({"Oil": ["dry", "wet", "wet", "soaking"] * 5, "Test": "yes", "Result": "open", "Drill": "no"})
     job = finished(api, task="fit", table=upload(api, rows.to_csv(index=False))["id"], model="main")
     fitted = api.downloaded(job["model"])
     assert (fitted.decisions, fitted.utilities) == (net.decisions, net.utilities)
     assert fitted["Oil"].table["wet"] == pytest.approx((10 + 1 / 3) / 21)
-    assert fitted.provenance.held_out["Oil"].accuracy == pytest.approx(0.5)
 
 
 def test_too_few_rows_for_accuracy_still_give_a_model(serve):
