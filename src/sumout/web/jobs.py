@@ -177,8 +177,10 @@ Shop = Annotated[Workshop, Depends(_workshop)]
 
 
 @router.get("/jobs")
-def list_jobs(shop: Shop) -> list[JobView]:
-    return [job.view for job in shop.listed()]
+def list_jobs(shop: Shop, documents: Open) -> list[JobView]:
+    """From the oldest on. A model that has been closed is not named."""
+    views = (job.view for job in shop.listed())
+    return [view if view.model in documents else view.model_copy(update={"model": None}) for view in views]
 
 
 @router.post("/jobs")

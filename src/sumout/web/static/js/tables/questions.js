@@ -22,10 +22,17 @@ function oneOf(text, options, onpick, most = MOST_BUTTONS) {
   );
 }
 
+/** The remedy in the terms of a task. One that asks for another model is a setting of the use that makes one. */
+function translated(remedy, choices) {
+  if (remedy.option === "method" && !remedy.unset) return { ...remedy, option: "samples", value: SAMPLES };
+  if (remedy.option !== "fit" || choices.use.matches) return remedy;
+  const [[option, value]] = Object.entries(remedy.value);
+  return { ...remedy, option, value };
+}
+
 /** A remedy for which this use has no setting gets no control. */
 function control(remedy, choices, onanswer) {
-  if (remedy.option === "method") remedy = { ...remedy, option: "samples", value: SAMPLES };
-  const { option, value, unset } = remedy;
+  const { option, value, unset } = translated(remedy, choices);
   const text = capital(remedy.purpose);
   if (!choices.takes(option)) return null;
   const answer = (value) => {

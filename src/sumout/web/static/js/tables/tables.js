@@ -5,7 +5,7 @@ import { dialog } from "../base/dialogs.js";
 import { state } from "../base/store.js";
 import { open } from "../files/models.js";
 import { Choices } from "./choices.js";
-import { startJob } from "./jobs.js";
+import { cancelJob, startJob } from "./jobs.js";
 import { previewView } from "./preview.js";
 import { sorted } from "./questions.js";
 import { usesNow, variables } from "./uses.js";
@@ -62,8 +62,13 @@ function offer(name, upload, earlier) {
     view.element.ariaBusy = "true";
     const latest = (settled = settled
       .then(catchUp, catchUp)
-      .catch((error) => box.say(error.message))
+      .catch(fail)
       .finally(() => latest === settled && (view.element.ariaBusy = null)));
+  }
+
+  function fail(error) {
+    view.element.querySelector("progress")?.remove();
+    box.say(error.message);
   }
 
   async function catchUp() {
@@ -116,6 +121,6 @@ function offer(name, upload, earlier) {
       paint();
       return false;
     }
-    if (earlier) await call("DELETE", `jobs/${earlier.id}`, { query: { forget: true } }).catch(() => {});
+    if (earlier) await cancelJob(earlier, true).catch(() => {}); // another tab may have removed it
   }
 }
