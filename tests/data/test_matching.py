@@ -22,6 +22,13 @@ def test_a_title_heads_a_column_in_every_call():
     assert sumout.fit(net, rows.rename(columns={"Nose": "Runny nose"})) == sumout.fit(net, rows)
 
 
+def test_a_decision_has_its_title_too():
+    net = sumout.example("wildcatter")
+    net = net.replace(net["Test"].with_notes(title="Seismic test"))
+    best = net.given_rows({"Seismic test": ["yes", "yes"], "Result": ["closed", "diffuse"]}).decide("Drill")["best"]
+    assert best.tolist() == ["yes", "no"]
+
+
 def test_names_win():
     assert titled(Nose="Headache").given_rows({"Headache": ["yes"]}).marginal("Flu")["yes"][0] == flu_given(
         Headache="yes"

@@ -97,7 +97,7 @@ def as_matched(
     model: Any,
     targets: Sequence[Label],
     hidden: Sequence[Label] | None,
-    options: dict[str, Any],
+    options: Any,
     questions: OpenQuestions,
 ) -> dict[int, ColumnReading]:
     """By position, as a model would read the columns: for `given_rows`, or if `hidden` is a list for `fit`."""

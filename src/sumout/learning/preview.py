@@ -146,15 +146,14 @@ def preview_table(
         (['Smoker', None], "In cases.csv, row 2, column 'smoker': 'often' is not a state of 'Smoker'...")
     """
     source, rest, questions = ByteSource(os.path.expanduser(path)), dict[str, Any](options), OpenQuestions()
-    of_file, of_table = (
-        {name: rest.pop(name) for name in names if name in rest} for names in (_OF_THE_FILE, _OF_ANY_TABLE)
-    )
+    of_file, of_table = _taken(rest, _OF_THE_FILE), _taken(rest, _OF_ANY_TABLE)
     check_table_options(of_file | of_table)
-    opening = _opened(source, of_file, earlier and earlier._opening)
+    opening = _opened(source, of_file, earlier._opening if earlier else None)
     preview = TablePreview(opening.form, opening.lines, _opening=opening)
     with collect_notices() as notices:
         if (rows := opening.rows) is not None:
-            table, readings = rows, dict[int, ColumnReading]()
+            table: Table = rows
+            readings: dict[int, ColumnReading] = {}
             with questions.asking():
                 table = open_data(as_stated(rows, of_table), Schema() if model is None else model.schema)
                 if model is None:
@@ -167,6 +166,10 @@ def preview_table(
             preview = replace(preview, form=table.form, columns=columns, rows=len(rows), is_whole=rows.is_whole)
     heard = map(Message, dict.fromkeys([*opening.notices, *notices]))
     return replace(preview, questions=(*opening.questions.values(), *questions.values()), notices=tuple(heard))
+
+
+def _taken(options: dict[str, Any], names: Iterable[str]) -> Any:
+    return {name: options.pop(name) for name in names if name in options}
 
 
 def _opened(source: ByteSource, options: Any, earlier: _Opening | None) -> _Opening:

@@ -98,10 +98,10 @@ class Job:
             self.fail(error.problem)
 
     def _results(self, document: Document | None) -> dict[str, str | None]:
-        model = document and self._documents.add(document).id
+        model = self._documents.add(document).id if document else None
         self.answers, self._table = next(Path(self._folder.name).iterdir(), None), None
         word = "scored" if self._task.task == "score" else "answers"
-        return {"model": model, "answers": self.answers and f"{self._stem}-{word}{self.answers.suffix}"}
+        return {"model": model, "answers": f"{self._stem}-{word}{self.answers.suffix}" if self.answers else None}
 
     def _update(self, **fields: object) -> None:
         """A job that has ended stays as it is."""

@@ -90,7 +90,7 @@ async def upload_table(tables: Tables, request: Request, name: str = "table", re
 def preview_table(tables: Tables, documents: Open, task: Task) -> PreviewView:
     """How a task would read its table, judged from the first rows."""
     upload, reserved = tables[task.table], {name: why for name, why in task.reserved().items() if name is not None}
-    options = task.reading() | task.judged_by() | {"ignore": [*task.ignore, *reserved]}
+    options: dict[str, Any] = task.reading() | task.judged_by() | {"ignore": [*task.ignore, *reserved]}
     with noticed(upload.path, upload.name):
         found = sumout.preview_table(upload.path, model_of(task, documents), earlier=_latest.get(upload), **options)
     _latest[upload] = found
@@ -112,12 +112,10 @@ def preview_table(tables: Tables, documents: Open, task: Task) -> PreviewView:
 
 
 def _column_view(column: ColumnPreview, reserved: dict[str, str]) -> ColumnView:
-    return ColumnView(
-        **vars(column)
-        | {
-            "states": list(map(str, column.states[:_SHOWN_STATES])),
-            "n_states": len(column.states),
-            "variable": None if column.variable is None else str(column.variable),
-            "left_out": reserved.get(column.name, column.left_out),
-        }
-    )
+    changed = {
+        "states": list(map(str, column.states[:_SHOWN_STATES])),
+        "n_states": len(column.states),
+        "variable": None if column.variable is None else str(column.variable),
+        "left_out": reserved.get(column.name, column.left_out),
+    }
+    return ColumnView.model_validate(vars(column) | changed)
