@@ -79,6 +79,21 @@ def test_an_arc_from_a_number_leads_to_bins_or_a_logistic_node(page, opened, dow
     assert downloaded().nodes == Network([TEMP, Binned(road, {"Temp": [-1, 4]}), coat]).nodes
 
 
+def test_the_other_kinds_are_added(page, opened, downloaded):
+    opened(Network([TEMP]))
+    for name, kind, texts in [
+        ("Cough", "Noisy-MAX", {"States": "none, mild, bad"}),
+        ("Coat", "Logistic", {}),
+        ("Road", "Binned", {"Cuts": "0"}),
+        ("Frost", "Formula", {"Formula": "Temp < 0"}),
+    ]:
+        add_node(page, name, kind, **texts)
+        submit(page, "Add")
+    net = downloaded()
+    assert [node.kind for node in net.nodes[1:]] == ["noisy_max", "logistic", "binned", "formula"]
+    assert (net["Cough"].states, net["Road"].by) == (("none", "mild", "bad"), {"Temp": (0,)})
+
+
 def test_bins_of_its_own(page, opened):
     opened(Network(PUMPS[:1]))
     add_node(page, "Age", "Discrete, in bins", Cuts="18 65")

@@ -88,7 +88,7 @@ def test_a_wide_grid_is_legible_and_rescales_nothing_unseen(page, opened):
     box(page, "1, no").fill("0.001")
     box(page, "2, yes").fill("1e-7")
     button(page, "Apply").click()
-    expect(form.locator(".wrong .sum")).to_have_text(["0.996 ≠ 1", "1.0000001 ≠ 1"])
+    expect(form.locator(".wrong .row-sum")).to_have_text(["0.996 ≠ 1", "1.0000001 ≠ 1"])
     expect(form).to_contain_text("Mend 2 marked rows first")
     button(page, "Rescale rows to 1").click()
     expect(box(page, "2, yes")).to_have_value("9.999999e-8")

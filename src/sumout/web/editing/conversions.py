@@ -53,9 +53,8 @@ def _obstacle(node: Node, parents: Sequence[Node], form: Form) -> str | None:
         return f"The CPT of {name} has no closed form"
     if form == "gate" and (len(node.states) != 2 or not parents):
         return f"A gate needs two states and at least one input. Give {name} those first"
-    return f"A logistic node needs two states or more, and {name} has one" * (
-        form == "logistic" and len(node.states) < 2
-    )
+    is_too_few = form == "logistic" and len(node.states) < 2
+    return f"A logistic node needs two states or more, and {name} has one" if is_too_few else None
 
 
 def _in_order(parents: Sequence[Node], form: Form) -> Sequence[Node]:
@@ -109,7 +108,7 @@ def _noisy_max(node: Node, parents: Sequence[Node]) -> Node:
     mildest = tuple(int(_by_state(below, axis).sum(axis=1).argmax()) for axis in range(len(parents)))
     leak, causes = below[mildest], {}
     for axis, parent in enumerate(parents):
-        alone = below[(*mildest[:axis], slice(None), *mildest[axis + 1 :])]
+        alone = np.moveaxis(below, axis, -2)[mildest[:axis] + mildest[axis + 1 :]]
         effects = np.divide(alone, leak, out=np.zeros_like(alone), where=leak > 0)
         rows = zip(parent.states, alone, effects, strict=True)
         causes[parent.name] = {state: written(effect) for state, row, effect in rows if (row != leak)[:-1].any()}

@@ -47,18 +47,16 @@ class AddNode(Body):
 
     def apply(self, change: Change) -> None:
         change.require_unused(self.name)
-        change.put(self.draft(change))
+        change.put(self._draft(change))
         change.place(self.name, self.at)
 
-    def draft(self, change: Change) -> NodeDraft:
+    def _draft(self, change: Change) -> NodeDraft:
         kind = self.kind or ("discrete" if self.states or self.cuts else "formula" if self.formula else "continuous")
         for field in ("states", "cuts", "parents", "formula"):
             if getattr(self, field) and (field not in _FIELDS[kind] or (self.formula and field != "formula")):
                 raise ModelError(f"A node of this kind takes no {field}")
         if kind == "formula" or self.formula is not None:
-            return formula_draft(
-                change, self._bare("utility" if kind == "utility" else "continuous"), self.formula or ""
-            )
+            return formula_draft(change, blank(self.name, kind == "utility"), self.formula or "")
         parents = list({change.net[name].name: change.net[name] for name in self.parents}.values())
         bare = self._bare(kind)
         for parent in parents:
@@ -77,7 +75,7 @@ class AddNode(Body):
     def _bare(self, kind: str) -> Node:
         """With no parents. For a kind that needs some, it is a table."""
         if "states" not in _FIELDS[kind]:
-            return Continuous(self.name, Linear(0, sd=1)) if kind == "continuous" else Utility(self.name, 0)
+            return blank(self.name, kind != "continuous")
         cuts = None if kind == "binned" else self.cuts
         if not (states := self.states or (cuts and Binned.bin_names(cuts))):
             raise ModelError(f"Name at least one {'option' if kind == 'decision' else 'state'}")
@@ -99,6 +97,11 @@ class AddNode(Body):
             else:
                 draft.add_parent_in_bins(parent.name, self.cuts or [change.priors.middle(parent.name)])
         return draft
+
+
+def blank(name: str, is_utility: bool) -> Node:
+    """A node without states, as it starts."""
+    return Utility(name, 0) if is_utility else Continuous(name, Linear(0, sd=1))
 
 
 def _gate(bare: Node, inputs: Sequence[Node]) -> NodeDraft:

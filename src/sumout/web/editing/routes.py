@@ -10,7 +10,7 @@ from sumout import FormulaError, FormulaText, ModelError
 from sumout.web.bodies import Body, Ends
 from sumout.web.editing.change import Change
 from sumout.web.editing.conversions import forms_for
-from sumout.web.editing.creation import AddNode
+from sumout.web.editing.creation import blank
 from sumout.web.editing.drafts import DRAFTS, draft_of
 from sumout.web.editing.formulas import as_formula, formula_draft
 from sumout.web.editing.grids import GridView, shown_grid
@@ -40,14 +40,14 @@ class FormulaTrial(Body):
 
 class FormulaReading(BaseModel):
     fault: str | None = None
-    position: int | None = Field(None, description="Of the fault, in characters from 0, where it has one.")
+    position: int | None = Field(default=None, description="Of the fault, in characters from 0, where it has one.")
     parents: list[str] = []
-    states: list[str] = Field([], description="There are none if it gives a number.")
+    states: list[str] = Field(default=[], description="There are none if it gives a number.")
 
 
 class FormulaLanguage(BaseModel):
-    distributions: list[str] = Field(description="Each as it is called, with the names of its parameters.")
-    functions: list[str]
+    distributions: Sequence[str] = Field(description="Each as it is called, with the names of its parameters.")
+    functions: Sequence[str]
     names: dict[str, str] = Field(description="How a formula spells the name of each node.")
 
 
@@ -79,12 +79,8 @@ def try_formula(document: Model, body: FormulaTrial) -> FormulaReading:
     """What a formula would make of a node, or what is wrong with it. The model does not change."""
     change = Change(document.history.current)
     try:
-        if body.node is None:
-            kind = "utility" if body.utility else "formula"
-            draft = AddNode(op="add_node", name="the new node", kind=kind, formula=body.formula).draft(change)
-        else:
-            draft = formula_draft(change, change.net[body.node], body.formula)
-        change.put(draft)
+        owner = blank("the new node", body.utility) if body.node is None else change.net[body.node]
+        change.put(draft := formula_draft(change, owner, body.formula))
         node = next(node for node in change.built() if node.name == draft.name)
     except ModelError as error:
         return FormulaReading(fault=error.problem, position=error.position if isinstance(error, FormulaError) else None)

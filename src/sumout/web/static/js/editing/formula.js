@@ -47,9 +47,9 @@ function help({ distributions, functions }, utility, insert) {
   const calls = (texts, ending) =>
     texts.map((text) => h("button.link", { onclick: () => insert(text + ending) }, text));
   const rows = [
+    ...(utility ? [] : [["Random draws", calls(distributions, "")]]),
     ...SYNTAX.map(([topic, text]) => [topic, text.split("  ").map((each) => h("span", {}, each))]),
     ["Functions", calls(functions, "()")],
-    ...(utility ? [] : [["Random draws", calls(distributions, "")]]),
   ];
   const terms = rows.map(([topic, content]) => [h("dt", {}, topic), h("dd", {}, content)]);
   return h("details.language", {}, h("summary", {}, "What a formula may hold"), h("dl", {}, terms));

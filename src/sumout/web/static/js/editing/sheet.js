@@ -72,7 +72,7 @@ export class Sheet {
   }
 
   line(r) {
-    const total = h("td.sum");
+    const total = h("td.row-sum");
     const check = () => {
       const fault = this.fault(r);
       element.classList.toggle("wrong", fault !== null);
