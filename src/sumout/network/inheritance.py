@@ -74,8 +74,9 @@ class Inheritance(NamedTuple):
         if not (old.is_discrete and new.is_discrete):
             return _LOST
         findings = Findings(self.old.names, self.old.nodes, {old.name: value})
-        (weights,) = [*findings.weights.values(), *(np.arange(len(old.states)) == s for s in findings.states.values())]
-        return _restated(new, np.asarray(weights, float), _sources(old, new, renamed), value)
+        at, positions = self.old.names.index(old.name), np.arange(len(old.states))
+        weights = findings.weights[at] if findings.weights else (positions == findings.states[at]).astype(float)
+        return _restated(new, weights, _sources(old, new, renamed), value)
 
 
 def _restated(node: Node, weights: Floats, sources: list[list[int]], value: object) -> _Passed:

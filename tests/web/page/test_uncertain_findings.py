@@ -82,7 +82,7 @@ def test_escape_in_the_value_box_cancels(page, opened, clinic):
 
 
 def test_a_numerical_answer_says_that_it_is_one_and_a_strict_bound_leaves_out_its_end(page, opened):
-    ratio = Formula("Ratio", "Normal(0, 1) / Normal(0, 1)")
+    ratio = Formula("Ratio", "1 / X ** 2")
     opened(Network([Formula("X", "Normal(0, 1)"), Formula("Loss", "max(0, X)"), Formula("Large", "X > 1"), ratio]))
     expect(page.locator("#findings")).to_contain_text("The mean of 'Ratio' does not settle")
     type_value(page, "Loss", "> 0")
