@@ -52,17 +52,15 @@ def unknown_direction(net: Network, cause: Label, target: Label, fixed: Collecti
 
 def hidden_cause(net: Network, post: Posterior, ends: tuple[Label, Label], error: NotIdentifiable) -> Obstacle:
     """The library's refusal, with a back-door path that no measured variable blocks. `post` has only the findings."""
-    hidden, (cause, _) = net.provenance.hidden if net.provenance else (), ends
+    hidden, (cause, target) = net.provenance.hidden if net.provenance else (), ends
     if unseen := [str(name) for name in (*ends, *post.evidence) if name in hidden]:
         return Obstacle(kind="unmeasured", path=unseen[:1], measure=unseen, hidden=unseen)
     arcs = [(parent, node.name) for node in post.network.nodes for parent in node.parents if parent != cause]
     adjusted = net.graph.ancestors(*ends).difference(hidden, net.graph.descendants(cause))
-    path = open_path(post, arcs, ends, adjusted) if ends[1] in net else None
-    nodes, measure = path.nodes if path else error.variables, list(map(str, error.measure))
-    at_fault = [str(name) for name in nodes if name in hidden] or measure
-    return Obstacle(
-        kind="confounded", path=list(map(str, path.nodes if path else ())), measure=measure, hidden=at_fault
-    )
+    found = open_path(post, arcs, ends, adjusted) if target in net else None  # a utility is on no such path
+    path, measure = found.nodes if found else (), list(map(str, error.measure))
+    at_fault = [str(name) for name in path if name in hidden] or measure
+    return Obstacle(kind="confounded", path=list(map(str, path)), measure=measure, hidden=at_fault)
 
 
 def gapped(net: Network, cause: Label, target: Label) -> list[Node]:
