@@ -17,7 +17,7 @@ def percents(row):
 
 
 def readings(page, name):
-    return page.locator(f'#timeline .plot[data-name="{name}"] .state-lane .reading')
+    return page.locator(f'#timeline .plot[data-name="{name}"] .state-lane .readout')
 
 
 def assert_at(page, beliefs, step):

@@ -32,9 +32,10 @@ class SequenceTask(TableTask):
 class _OfDynamicNetwork(SequenceTask):
     model: str
 
-    def check(self, net: Any) -> None:
+    def accepted(self, net: Any) -> DynamicNetwork:
         if not isinstance(net, DynamicNetwork):
             raise ModelError(NOT_DYNAMIC)
+        return net
 
 
 class FilterTask(_OfDynamicNetwork):
@@ -53,9 +54,6 @@ class FitDynamicTask(_OfDynamicNetwork):
     task: Literal["fit_dynamic"]
     hidden: list[str] = Field([], description="The variables that have no column.")
     iterations: int | None = Field(None, ge=1, description="The most iterations of EM.")
-
-    def judged_by(self) -> dict[str, Any]:
-        return self.options("unknown", "hidden") | {"fitting": True}
 
     def run(self, work: Work) -> DynamicNetwork:
         options = self.log_options("unknown", "hidden", "iterations")

@@ -26,7 +26,7 @@ function stairs(xs, shares) {
 
 /** `read` gives the text for a column, or without one for the cursor's step. */
 function row(spec, label, picture, read) {
-  const value = h("span.number.reading");
+  const value = h("span.number.readout");
   const element = h(`.lane${spec}`, {}, h(".key", {}, h("span.clip", { title: label }, label), value), picture);
   return { element, show: (column) => fill(value, read(column)) };
 }
@@ -45,7 +45,8 @@ function numberRow({ variable, observed }, { mean, low, high }, xs, isSingle) {
   const [least, most] = [Math.min(...low), Math.max(...high)];
   const y = (value) => (most > least ? 94 - (88 * (value - least)) / (most - least) : 50).toFixed(1);
   const point = (value, i) => `${(xs[i] + xs[i + 1]) / 2} ${y(value)}`;
-  const line = (values) => [`0 ${y(values[0])}`, ...values.map(point), `${xs[values.length]} ${y(values.at(-1))}`];
+  const level = (value, i) => (isSingle(i) ? point(value, i) : [0, 1].map((end) => `${xs[i + end]} ${y(value)}`));
+  const line = (values) => [`0 ${y(values[0])}`, ...values.flatMap(level), `${xs[values.length]} ${y(values.at(-1))}`];
   const dots = mean.map((value, i) => (observed[i] && isSingle(i) ? `M${point(value, i)}h0` : ""));
   const paths = [
     ["spread", `M${[...line(high), ...line(low).reverse()].join("L")}Z`],
@@ -62,7 +63,7 @@ function numberRow({ variable, observed }, { mean, low, high }, xs, isSingle) {
     return momentsText({ mean: mean[column], sd: (high[column] - mean[column]) / 2 });
   }
   const picture = h(".scaled", {}, drawing("", ...(mean.length ? paths : [])), ends);
-  return row(".number-lane", "Mean, with a band of 2 sd", picture, read);
+  return row(".number-lane", `Mean, and ${isSingle(0) ? "a band of 2 sd" : "the extremes"}`, picture, read);
 }
 
 /** A full mark is a step that was observed, a dotted line a gap, and a low mark a column that has both. */

@@ -64,16 +64,19 @@ function noted({ timeline, error }) {
     h("p.fault", {}, icon("warning"), ` ${text}. `, h("button.link", { onclick }, action));
   if (error) return fault(error.message, "Try again", () => follow({ sequence: null, span: null }));
   if (!timeline) return null;
-  const { impossible, impossible_time: time, clock, estimated, notices } = timeline;
+  const { impossible, impossible_time: time, clock, estimated, skips, notices } = timeline;
+  const remarks = [
+    ...notices,
+    estimated && "These beliefs are estimates, from a particle filter",
+    skips.length > 0 && "At a dotted line the times skip ahead. Each row counts as one step",
+  ];
   const where = `Step ${impossible?.toLocaleString("en")}${time ? ` (${clock} ${time})` : ""}`;
   return [
     impossible !== null &&
       fault(`${where} is impossible in this model, so the beliefs end before it`, "Go there to correct it", () =>
         goTo(impossible),
       ),
-    [...notices, ...(estimated ? ["These beliefs are estimates, from a particle filter"] : [])].map((text) =>
-      h("p.muted", {}, text),
-    ),
+    remarks.filter(Boolean).map((text) => h("p.muted", {}, text)),
   ];
 }
 

@@ -17,7 +17,8 @@ export function timelineView(node) {
   function paint() {
     const step = course.cards?.step - lag;
     const given = course.timeline?.logged ? `given ${GIVEN[course.of]}` : "with no log";
-    const when = step < 0 ? "This card lies before the first step." : `Beliefs at step ${step}, ${given}.`;
+    const when =
+      step < 0 ? "This card lies before the first step." : `Beliefs at step ${step.toLocaleString("en")}, ${given}.`;
     const always = lag === null ? " It is static: one value holds for the whole sequence." : "";
     element.replaceChildren(hint(course.cards && when, always, " The plot under the network has every step."));
   }

@@ -1,11 +1,14 @@
 // What a dynamic network can do with a table.
 
+import { h } from "../base/dom.js";
 import { state } from "../base/store.js";
 import { AFRESH, changeLog } from "./course.js";
 
 const roles = (form) => [
   form.column("id", "Sequences are told apart by", "Nothing: one sequence", { guessed: true }),
   form.column("time", "Steps are ordered by", "The rows' order", { guessed: true }),
+  (form.get("id") ?? form.get("time")) === undefined &&
+    h("p.muted.whole", {}, "A column that plainly is the id or the time is used as that, whatever it says below."),
 ];
 
 const following = {
