@@ -1,6 +1,7 @@
 """Following a log through the API: beliefs over time, entries by hand, and logs that are long or impossible."""
 
 import io
+import time
 
 import numpy as np
 import pandas as pd
@@ -171,3 +172,23 @@ def test_columns_may_be_headed_by_titles(serve):
     full = MACHINE.sample(200, seed=0)
     with sumout.collect_notices():
         assert DynamicNetwork.fit(titled, full.add_prefix("Its ")) == DynamicNetwork.fit(titled, full)
+
+
+def test_a_dynamic_network_is_fitted_to_a_log_and_learned_from_one(serve):
+    log = MACHINE.sample(40, seed=0, sequences=10).rename(columns={"sequence": "unit", "step": "hour"})
+    roles = {"id": "unit", "time": "hour"}
+    with serve("machine") as api:
+        table = api.post("/api/tables?name=fleet.csv", content=log.to_csv(index=False)).json()["id"]
+        for task, right in [
+            ({"task": "fit_dynamic", "model": "main"}, DynamicNetwork.fit(MACHINE, log, **roles)),
+            ({"task": "learn_dynamic"}, DynamicNetwork.learn(log, **roles)),
+        ]:
+            body = {"table": table, **roles, **task}
+            assert api.post("/api/tables/preview", json=body).json()["questions"] == []
+            job = api.post("/api/jobs", json=body).json()
+            while job["status"] == "running":
+                time.sleep(0.05)
+                job = api.get(f"/api/jobs/{job['id']}").json()
+            found = api.downloaded(job["model"])
+            assert set(found.edges) == set(right.edges)
+            assert found.log_probability(log) == pytest.approx(right.log_probability(log))

@@ -58,9 +58,10 @@ def test_slices_stand_side_by_side_under_the_static_nodes(serve, sales):
     assert api.downloaded() == sales
 
 
-@pytest.mark.parametrize("path", ["query", "why", "next", "best", "sensitivity", "independence"])
-def test_the_picture_answers_no_question(serve, path):
-    assert serve("machine").ask(path, 409)["error"] == "Dynamic"
+def test_the_picture_answers_no_question(serve):
+    api = serve("machine")
+    for path in ["query", "why", "shares", "next", "best", "sensitivity", "independence", "effect", "interval"]:
+        assert api.ask(path, 409)["error"] == "Dynamic"
 
 
 def test_each_card_edits_its_own_table(serve, sales):

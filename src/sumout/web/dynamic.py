@@ -15,6 +15,7 @@ from starlette.responses import FileResponse
 
 import sumout
 from sumout import EvidenceError
+from sumout.web import limits
 from sumout.web.bodies import Body
 from sumout.web.documents import Document, History
 from sumout.web.files import attachment
@@ -114,7 +115,8 @@ async def open_log(document: Model, follower: Following, tables: Tables, request
             book = Logbook.of(upload.name, slices.model.read(data, **task.log_options("unknown")), slices)
         return replace(book, notices=[notice.problem for notice in notices])
 
-    follower.book = await answered(request, lambda: LaneTask(min(_PER_BYTE * upload.path.stat().st_size, 1e9), read))
+    operations = min(_PER_BYTE * upload.path.stat().st_size, limits.OPERATIONS)  # uploads have a limit of their own
+    follower.book = await answered(request, lambda: LaneTask(operations, read))
     return _view(follower.book)
 
 

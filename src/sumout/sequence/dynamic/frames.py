@@ -70,7 +70,7 @@ def log_frame(variables: Sequence[Node], log: Log) -> pd.DataFrame:
     def column(node: Node, line: Floats) -> Any:
         if not node.is_discrete:
             return node.scale.restore(line) if node.scale else line
-        states = pd.Index([node.finding(position) for position in range(len(node.states))], object)
+        states = pd.Index([node.finding(position) for position in range(len(node.states))], dtype=object)
         codes: Any = np.nan_to_num(line, nan=-1).astype(np.int32)
         return pd.Categorical.from_codes(codes, states if states.is_unique else states.map(str))  # 1 equals True
 

@@ -103,7 +103,7 @@ class Logbook:
                 continue
             columns[name] = line
             if own.states:
-                codes = pd.Index(own.states.values(), float).get_indexer(pd.Index(line))
+                codes = pd.Index(list(own.states.values()), dtype=float).get_indexer(pd.Index(line))
                 columns[name] = pd.Categorical.from_codes(codes, pd.Index(map(str, slices.model[name].states)))
                 if lost := np.count_nonzero((codes < 0) & ~np.isnan(line)):
                     notices.append(

@@ -58,7 +58,7 @@ def plotted(timeline: Timeline, model: DynamicNetwork, query: PlotQuery, revisio
     start = min(query.start, stop - 1)
     breaks = np.clip([timeline.logged, len(timeline.beliefs)], start, stop)
     edges = np.union1d(np.linspace(start, stop, query.columns + 1).astype(int), breaks)
-    skips = clock.skips[(clock.skips >= start) & (clock.skips < stop)] if clock else []
+    skips = clock.skips[(clock.skips >= start) & (clock.skips < stop)] if clock else edges[:0]
     return TimelineView(
         revision=revision,
         steps=steps,
@@ -66,8 +66,8 @@ def plotted(timeline: Timeline, model: DynamicNetwork, query: PlotQuery, revisio
         impossible=impossible,
         impossible_time=clock.texts([impossible])[0] if clock and impossible is not None else None,
         edges=edges.tolist(),
-        clock=clock and clock.name,
-        times=clock and clock.texts(edges[:-1].tolist()),
+        clock=clock.name if clock else None,
+        times=clock.texts(edges[:-1].tolist()) if clock else None,
         skips=np.unique(np.searchsorted(edges, skips, "right") - 1).tolist(),
         estimated=any(str(name).endswith("_stderr") for name in timeline.beliefs),
         notices=timeline.notices,
@@ -96,7 +96,7 @@ def _plot(timeline: Timeline, node: Node, edges: NDArray[np.int64]) -> VariableP
         curves = [curve(str(node.states[at]), lines[at]) for at in kept]
     else:
         curves = [curve(None, timeline.line(node, "mean"), 2 * timeline.line(node, "sd"))]
-    seen = timeline.log[node.name].notna().to_numpy(float) if node.name in timeline.log else np.zeros(edges[-1])
+    seen: Any = timeline.log[node.name].notna().to_numpy(float) if node.name in timeline.log else np.zeros(edges[-1])
     return VariablePlot(variable=str(node.name), curves=curves, observed=_averaged(seen, edges))
 
 

@@ -6,7 +6,7 @@ from typing import Self, TypeAlias
 
 import numpy as np
 
-from sumout import DynamicNetwork, Graph, Label, Network, Node, layout
+from sumout import DynamicNetwork, Graph, Label, Network, Node, Previous, layout
 from sumout.web import boxes
 from sumout.web.revisions import Revision, require_room
 from sumout.web.slices.identities import Identities
@@ -77,7 +77,7 @@ def one_step(model: DynamicNetwork) -> Network:
 
     def noted(node: Node) -> Node:
         later = model[node.name]
-        return node.with_notes(title=SliceCard(later.title or later.name, 1).name, position=later.position)
+        return node.with_notes(title=str(Previous(later.title or later.name)), position=later.position)
 
     return Network(map(noted, model.to_network(1, lambda name, _: name).nodes))
 

@@ -36,7 +36,7 @@ def sliced_fields(slices: Slices, nodes: Sequence[Any]) -> dict[str, object]:
     for name, course in courses(model).items():
         initial = [card for card in slices.picture.copies(name)[1:] if not card.is_stand_in][: len(course) - 1]
         stages[str(name)] = [
-            *(StageView(since=card.since, node=card.name) for card in initial),
+            *(StageView(since=card.since, node=str(card.name)) for card in initial),
             StageView(since=max(depth(course[-1]), bool(initial)), node=str(name)),
         ]
     drawn = [(card, node) for card, node in cards if not card.since]

@@ -105,6 +105,7 @@ function markChosen() {
 
 on("course", () => {
   if (drawn !== course.timeline) {
+    if (drawn?.plots[0].variable !== course.timeline?.plots[0].variable) chart.scrollTop = 0;
     drawn = course.timeline;
     views = drawn?.plots.map((plot) => plotView(plot, drawn)) ?? [];
     fill(

@@ -134,7 +134,7 @@ export const AFRESH = { sequence: null, step: null, span: null };
 
 function enter(name, value, set) {
   const { variable, lag } = state.model.dynamic.cards[name];
-  const step = (course.cards?.step ?? 0) - lag;
+  const step = (course.cards?.step ?? course.step) - lag;
   if (set) throw new Error("A log holds what was observed, so a dynamic network takes no interventions here");
   if (step < 0) throw new Error("That card lies before the first step. Go to a later step to fill it in");
   return changeLog("PATCH", { body: { sequence: course.sequence, step, variable, value } });

@@ -68,7 +68,7 @@ function noted({ timeline, error }) {
   const remarks = [
     ...notices,
     estimated && "These beliefs are estimates, from a particle filter",
-    skips.length > 0 && "At a dotted line the times skip ahead. Each row counts as one step",
+    skips.length > 0 && "Dotted lines: the times skip, but a row is still one step",
   ];
   const where = `Step ${impossible?.toLocaleString("en")}${time ? ` (${clock} ${time})` : ""}`;
   return [
