@@ -24,7 +24,7 @@ from sumout.web.logs.cursor import StepQuery, StepView, at_step
 from sumout.web.logs.logbook import Logbook
 from sumout.web.logs.plots import PlotQuery, TimelineView, plotted
 from sumout.web.logs.tasks import NOT_DYNAMIC, FilterTask
-from sumout.web.logs.timeline import AHEAD, Outlook, Timeline, planned
+from sumout.web.logs.timeline import AHEAD, LogTimeline, Outlook, planned
 from sumout.web.models import Model
 from sumout.web.problems import Refusal, noticed
 from sumout.web.slices.revision import Slices
@@ -44,7 +44,7 @@ class Follower:
 
     def __init__(self) -> None:
         self.book, self.lock = Logbook(), threading.Lock()
-        self.latest: tuple[object, Timeline] | None = None
+        self.latest: tuple[object, LogTimeline] | None = None
 
 
 _followers = WeakKeyDictionary[Document, Follower]()
@@ -163,7 +163,7 @@ async def download_timeline(
     """The beliefs at every step, as CSV."""
     name = f"{Path(follower.book.name or document.name).stem}-{outlook.of}ed.csv"
 
-    def written(found: Timeline) -> FileResponse:
+    def written(found: LogTimeline) -> FileResponse:
         folder = tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True)
         sumout.write_table(found.table(), path := Path(folder.name, "beliefs.csv"))
         return FileResponse(path, 200, attachment(name), "text/csv", BackgroundTask(folder.cleanup))
@@ -176,7 +176,7 @@ async def _from_timeline(
     slices: Slices,
     follower: Follower,
     outlook: Outlook,
-    read: Callable[[Timeline], _Answer],
+    read: Callable[[LogTimeline], _Answer],
     per_belief: float = 0,
 ) -> _Answer:
     """`per_belief` is what it costs to `read`."""

@@ -80,7 +80,7 @@ def test_steps_are_entered_by_hand_and_outlast_an_edit(page, opened):
     page.get_by_label("Name", exact=True).fill("Bell")
     press(page, "Enter")
     expect(card(page, "Bell")).to_be_visible()
-    expect(page.get_by_label("Name", exact=True)).to_have_value("Bell[t-1]")
+    expect(page.locator("#panel h2")).to_have_text("Bell[t-1]")
     settled(page)
     assert_at(page, health(MACHINE, log)[0], 2)
 

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from sumout import EvidenceError
-from sumout.web.logs.timeline import Outlook, Timeline, fields_of
+from sumout.web.logs.timeline import LogTimeline, Outlook, fields_of
 from sumout.web.slices.revision import Slices
 
 
@@ -21,7 +21,7 @@ class StepView(BaseModel):
     times: dict[int, str] = Field(description="By lag, if the log has times.")
 
 
-def at_step(timeline: Timeline, slices: Slices, step: int, revision: int) -> StepView:
+def at_step(timeline: LogTimeline, slices: Slices, step: int, revision: int) -> StepView:
     if step >= len(timeline.log):
         raise EvidenceError(f"The log and the forecast end at step {len(timeline.log) - 1:,}")
     cards = [card for card in slices.cards.values() if not card.since and (card.lag or 0) <= step]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from sumout import DynamicNetwork, Node
-from sumout.web.logs.timeline import Outlook, Timeline
+from sumout.web.logs.timeline import LogTimeline, Outlook
 from sumout.web.slices.picture import parent_card
 
 PLOTTED = 12
@@ -22,7 +22,7 @@ class PlotQuery(Outlook):
     columns: int = Field(500, ge=1, le=4000, description="The steps are gathered into about so many.")
 
 
-class Curve(BaseModel):
+class BeliefCurve(BaseModel):
     """A number for each column that lies before any impossible step."""
 
     state: str | None = Field(description="Null for a continuous variable.")
@@ -33,7 +33,7 @@ class Curve(BaseModel):
 
 class VariablePlot(BaseModel):
     variable: str
-    curves: list[Curve] = Field(description="Of many states, those that reach the highest probabilities.")
+    curves: list[BeliefCurve] = Field(description="Of many states, those that reach the highest probabilities.")
     observed: list[float] = Field(description="The share of each column's steps at which the log has a value.")
 
 
@@ -52,7 +52,7 @@ class TimelineView(BaseModel):
     plots: list[VariablePlot]
 
 
-def plotted(timeline: Timeline, model: DynamicNetwork, query: PlotQuery, revision: int) -> TimelineView:
+def plotted(timeline: LogTimeline, model: DynamicNetwork, query: PlotQuery, revision: int) -> TimelineView:
     steps, clock, impossible = len(timeline.log), timeline.clock, timeline.impossible
     stop = min(query.stop or steps, steps)
     start = min(query.start, stop - 1)
@@ -75,7 +75,7 @@ def plotted(timeline: Timeline, model: DynamicNetwork, query: PlotQuery, revisio
     )
 
 
-def _chosen(timeline: Timeline, model: DynamicNetwork, query: PlotQuery) -> list[Node]:
+def _chosen(timeline: LogTimeline, model: DynamicNetwork, query: PlotQuery) -> list[Node]:
     """Entries by hand leave the order as it is, so that no plot moves away from under the user's eyes."""
     carried = {parent_card(parent).variable for parent, _ in model.edges if parent_card(parent).lag}
     nodes = sorted(model.nodes, key=lambda node: (node.name in timeline.columns, str(node.name) not in carried))
@@ -83,12 +83,12 @@ def _chosen(timeline: Timeline, model: DynamicNetwork, query: PlotQuery) -> list
     return list({model[name].name: model[name] for name in names if name is not None}.values())
 
 
-def _plot(timeline: Timeline, node: Node, edges: NDArray[np.int64]) -> VariablePlot:
+def _plot(timeline: LogTimeline, node: Node, edges: NDArray[np.int64]) -> VariablePlot:
     known = edges[edges <= len(timeline.beliefs)]
 
-    def curve(state: str | None, line: NDArray[np.float64], spread: Any = 0.0) -> Curve:
+    def curve(state: str | None, line: NDArray[np.float64], spread: Any = 0.0) -> BeliefCurve:
         low, high = _gathered(np.minimum, line - spread, known), _gathered(np.maximum, line + spread, known)
-        return Curve(state=state, mean=_averaged(line, known), low=low.tolist(), high=high.tolist())
+        return BeliefCurve(state=state, mean=_averaged(line, known), low=low.tolist(), high=high.tolist())
 
     if node.is_discrete:
         lines = [timeline.line(node, state) for state in node.states]

@@ -32,7 +32,7 @@ class Outlook(Body):
     ahead: int = Field(0, ge=0, le=AHEAD, description="The steps to forecast after the log.")
 
 
-class Timeline(NamedTuple):
+class LogTimeline(NamedTuple):
     log: "pd.DataFrame"
     """With an empty row for each step of the forecast."""
     columns: list[Label]
@@ -68,7 +68,7 @@ def fields_of(node: Node) -> tuple[object, ...]:
     return node.states or ("mean", "sd")
 
 
-def planned(slices: Slices, book: Logbook, outlook: Outlook) -> LaneTask[Timeline]:
+def planned(slices: Slices, book: Logbook, outlook: Outlook) -> LaneTask[LogTimeline]:
     """A forecast is the beliefs at steps at which nothing is observed."""
     model, sequence = slices.model.with_recipe(None), book.position(outlook.sequence)  # the log is read already
     logged = book.length(sequence)
@@ -81,12 +81,12 @@ def planned(slices: Slices, book: Logbook, outlook: Outlook) -> LaneTask[Timelin
     log, lost = book.frame(slices, sequence, steps)
     columns = [name for name, own in slices.identities.items() if own.variable in book.lines]
 
-    def run() -> Timeline:
+    def run() -> LogTimeline:
         with collect_notices() as heard:
             beliefs = _while_possible(model, log, outlook.of)
         clock = None if book.times is None else StepClock(book.times[book.rows(sequence)])
         notices = [*lost, *dict.fromkeys(Message(text).problem for text in heard)]
-        return Timeline(log, columns, logged, beliefs.reset_index(drop=True), clock, notices)
+        return LogTimeline(log, columns, logged, beliefs.reset_index(drop=True), clock, notices)
 
     with collect_notices():
         return LaneTask(model.operations(log) + _PER_BELIEF * size, run)
