@@ -18,7 +18,7 @@ from sumout.web.models import Open
 from sumout.web.problems import Refusal, RemedyView, Shelf
 from sumout.web.tables import Uploads
 from sumout.web.tasks import Task
-from sumout.web.workers import Order, Spare, Worker
+from sumout.web.workers import JobOrder, Spare, Worker
 
 WAITING_JOBS = 50
 FINISHED_JOBS = 50
@@ -68,7 +68,7 @@ class Job:
             self._worker = worker
         try:
             with tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True) as scratch:
-                order = Order(self._task, table.path, table.name, self._net, Path(self._folder.name), Path(scratch))
+                order = JobOrder(self._task, table.path, table.name, self._net, Path(self._folder.name), Path(scratch))
                 for report in worker.reports(order):
                     self._take(**report)
         finally:

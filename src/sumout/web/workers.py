@@ -27,7 +27,7 @@ IDLE_SECONDS = 300
 _REPORT_EVERY = 0.1  # seconds
 
 
-class Order(NamedTuple):
+class JobOrder(NamedTuple):
     """All that a process needs for one job."""
 
     task: TableTask
@@ -47,7 +47,7 @@ class Worker:
         self._process.start()
         theirs.close()
 
-    def reports(self, order: Order) -> Iterator[dict[str, Any]]:
+    def reports(self, order: JobOrder) -> Iterator[dict[str, Any]]:
         """Changes to the job's view, of which the last has a `status`. They end without it if the process does."""
         with suppress(EOFError, OSError):
             self._pipe.send(order)
@@ -112,7 +112,7 @@ def _serve(pipe: Connection) -> None:
             pipe.send(_outcome(pipe.recv(), pipe))
 
 
-def _outcome(order: Order, pipe: Connection) -> dict[str, Any]:
+def _outcome(order: JobOrder, pipe: Connection) -> dict[str, Any]:
     lock, last, own = threading.Lock(), 0.0, list[Message]()
 
     def progress(stage: str, done: int, total: int | None) -> None:
