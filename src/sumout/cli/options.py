@@ -38,6 +38,12 @@ class Option:
         self.parameter = inspect.Parameter(keyword, _KEYWORD, default=None, annotation=Annotated[kind | None, option])
 
 
+class _Command(TyperCommand):
+    def invoke(self, ctx: Any) -> Any:
+        word_for(ctx)
+        return super().invoke(ctx)
+
+
 class Commands(typer.Typer):
     """A Typer whose commands may take groups of `Option`. One that returns a `Report` gets the option --json.
 
@@ -47,7 +53,7 @@ class Commands(typer.Typer):
     """
 
     def command(self, *arguments: Any, **settings: Any) -> Callable[[Any], Any]:
-        register = super().command(*arguments, **settings)
+        register = super().command(*arguments, **{"cls": _Command} | settings)
         return lambda function: register(_adapted(function))
 
 
@@ -56,8 +62,7 @@ def _adapted(command: Callable[..., Report | None]) -> Callable[..., None]:
     groups = {name: _marks(each) for name, each in own.items() if isinstance(_marks(each)[0], Option)}
 
     @functools.wraps(command)
-    def run(running: typer.Context, as_json: bool | None = None, **arguments: Any) -> None:
-        word_for(running)
+    def run(as_json: bool | None = None, **arguments: Any) -> None:
         arguments = paths.checked(arguments, metavars)
         typed = {name: [(option, arguments.pop(option.keyword)) for option in group] for name, group in groups.items()}
         for name, pairs in typed.items():
@@ -70,7 +75,6 @@ def _adapted(command: Callable[..., Report | None]) -> Callable[..., None]:
     parameters += [_JSON.parameter] if command.__annotations__["return"] in (Report, Report | None) else []
     parameters += [option.parameter for group in groups.values() for option in group]
     metavars = {each.name: getattr(_marks(each)[-1], "metavar", None) for each in parameters}
-    parameters.append(inspect.Parameter("running", _KEYWORD, annotation=typer.Context))
     run.__dict__["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
@@ -80,7 +84,7 @@ def _marks(parameter: inspect.Parameter) -> Any:
     return getattr(parameter.annotation, "__metadata__", [None])
 
 
-class ManyValues(TyperCommand):
+class ManyValues(_Command):
     """Lets an option whose metavar ends in "..." take all the words up to the next option, as in `--ham a b c`."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sumout.arguments import listed
 from sumout.arrays import MISSING, Codes, Floats, Ints
 from sumout.compiled import kernel
-from sumout.errors import DataError, ModelError, SumoutError, listing, notice
+from sumout.errors import DataError, Message, ModelError, Remedy, SumoutError, listing, notice
 from sumout.labels import Label, Labels, as_label
 from sumout.sequence.readers.recipe import FASTA_LETTERS, Recipe, recipe_of, schema_of
 from sumout.sequence.steps import FILE_NAME, TimeSteps, described, is_sequence, is_source, only_sequence, sequence_list
@@ -296,7 +296,8 @@ def _check_form(sequences: list[Any], gaps: tuple[Label, ...], column: bool) -> 
     if not kinds or not all(issubclass(kind, str) for kind in kinds):
         return
     if any(len(word) > 1 for word in words):
-        raise ModelError(f"The symbols are characters, so list the gaps one by one: gaps={list(''.join(words))!r}")
+        singly = Remedy("list them one by one", "gaps", list("".join(words)))
+        raise ModelError(Message("The symbols are characters, and so must the gaps be", singly))
     if all(map(FILE_NAME.fullmatch, sequences)):
         notice(f"{sequences[0]!r} is read as a sequence of characters, since read_sequences finds no such file")
     lengths = list(map(len, sequences))
