@@ -82,6 +82,7 @@ def test_fitting_an_influence_diagram_keeps_its_decisions(serve):
     fitted = api.downloaded(job["model"])
     assert (fitted.decisions, fitted.utilities) == (net.decisions, net.utilities)
     assert fitted["Oil"].table["wet"] == pytest.approx((10 + 1 / 3) / 21)
+    assert fitted.provenance.held_out["Oil"].accuracy <= 0.5  # nothing else in a row tells of it
 
 
 def test_too_few_rows_for_accuracy_still_give_a_model(serve):

@@ -236,9 +236,9 @@ class DelimitedTable(Table):
                     Message(
                         f"In {self.title}, line {line:,} has {amount} cells than the {n} column(s): {wrong[:80]!r}. "
                         "Mend the row or its quotes",
+                        Remedy("leave out such rows", "faulty_rows", "skip"),
                         Remedy("part the cells by another mark", "separator", choices=others),
                         Remedy("start the table further down", "skip"),
-                        Remedy("leave out such rows", "faulty_rows", "skip"),
                     )
                 )
             if run:

@@ -8,7 +8,13 @@ import { WORDS, wordFor } from "./options.js";
 
 const MOST_BUTTONS = 6;
 const SAMPLES = 10_000;
-const NUMBERS = { skip: {}, max_parents: {}, iterations: { least: 1 }, time_limit: { least: 1 }, hours: { least: 1 } };
+const NUMBERS = {
+  skip: { placeholder: "Lines" },
+  max_parents: {},
+  iterations: { least: 1 },
+  time_limit: { least: 1, placeholder: "Seconds" },
+  hours: { least: 1, placeholder: "Hours" },
+};
 
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const labelled = (text, ...controls) => h(".row.remedy", { role: "group", "aria-label": text }, text, controls);
