@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 from pydantic_core import CoreSchema, SchemaValidator, ValidationError, core_schema
 
-from sumout.errors import FormatError, listing
+from sumout.errors import FormatError, listing, prefixed
 from sumout.formats.source import ModelFile
 
 MAX_DEPTH = 64
@@ -141,7 +141,7 @@ class Field:
     def error(self, message: str) -> FormatError:
         """The error for a value of the wrong form. It starts with the field's route."""
         route = "".join(f"[{step}]" if isinstance(step, int) else f".{repr(step)[1:-1][:40]}" for step in self.route)
-        return self.source.error(f"{route.removeprefix('.')}: {message}" if route else message, self)
+        return self.source.error(prefixed(f"{route.removeprefix('.')}: ", message) if route else message, self)
 
     def invalid(self, message: str, *, routed: bool = False) -> FormatError:
         """The error for a value that makes the model invalid."""

@@ -49,7 +49,7 @@ def equation_table(
         expression = _UtilityEquation(text, inputs, _CONSTANTS | dict(constants)).cases(by)
         table = evaluate(expression, dict(zip(inputs, np.indices(shape, sparse=True), strict=True)))
     except (ModelError, RecursionError) as error:
-        fault = error if isinstance(error, ModelError) else "it is nested too deeply"
+        fault = error.problem if isinstance(error, ModelError) else "it is nested too deeply"
         raise ModelError(f"In the equation of {name!r}, {fault}. Generate its table, and save again") from None
     return np.broadcast_to(table, shape).ravel()
 

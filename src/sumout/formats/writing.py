@@ -160,14 +160,6 @@ def table_of(node: Any) -> Floats:
     return np.asarray(node.array[..., None] if node.role == "utility" else node.cpt())
 
 
-def certain_states(node: Node) -> list[int] | None:
-    """The position of the state that a node takes in each row, if it is deterministic."""
-    rows = node.cpt().reshape(-1, len(node.states))
-    return (
-        rows.argmax(axis=1).tolist() if (rows.max(axis=1) == 1).all() and np.count_nonzero(rows) == len(rows) else None
-    )
-
-
 def nested_table(node: Node, separator: str, between_rows: str) -> str:
     """A node's table in the brackets of Hugin and Netica."""
     rows, shape = cpt_rows(node, separator), table_of(node).shape[:-1]

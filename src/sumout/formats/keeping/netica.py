@@ -7,9 +7,9 @@ from sumout.errors import FormatError, listing
 from sumout.formats.identifiers import identifiers
 from sumout.formats.keeping.changes import NodeChange, states_of
 from sumout.formats.keeping.parts import BraceSyntax, Part, reworded
-from sumout.formats.keeping.patch import BracePatch
+from sumout.formats.keeping.patch import BracePatch, certain_states
 from sumout.formats.scanner import C_COMMENTS, ESCAPED_STRING, quoted
-from sumout.formats.writing import certain_states, nested
+from sumout.formats.writing import nested
 
 SYNTAX = BraceSyntax(C_COMMENTS, ESCAPED_STRING, tables=("probs", "functable"))
 
@@ -181,7 +181,7 @@ class NeticaPatch(BracePatch):
         self.take_table(block, plain, change.name)
         if not was_certain or change.new.role != "chance":
             return
-        if results := certain_states(change.new):
+        if results := certain_states(change.new.cpt(), len(change.new.states)):
             table, shape = block.all("probs")[0], change.new.cpt().shape[:-1] or (1,)
             table.key, table.head = "functable", "functable = "
             table.value = nested((f"#{at}" for at in results), shape, ", ")

@@ -83,19 +83,21 @@ class Part:
     def take(self, other: "Part", *keys: str) -> None:
         """Let the children with these keys be those of `other`: where the old ones stood, or as it orders them."""
         old, new = self.all(*keys), other.all(*keys)
-        for mine, theirs in zip(old, new, strict=False):
-            theirs.lead, self.children[self.children.index(mine)] = mine.lead, theirs
         for mine in old[len(new) :]:
             self.remove(mine)
+        self._fill(old[: len(new)], new[: len(old)])
         for theirs in new[len(old) :]:
             before = {each.key for each in other.children[: other.children.index(theirs)]}
             self.insert(max((at for at, each in enumerate(self.children, 1) if each.key in before), default=0), theirs)
 
     def reorder(self, ordered: Sequence["Part"]) -> None:
         """Put some of the children in this order, in the places that they have between them."""
-        moving = set(ordered)
-        places = [(at, child.lead) for at, child in enumerate(self.children) if child in moving]
-        for (at, lead), child in zip(places, ordered, strict=True):
+        self._fill(ordered, ordered)
+
+    def _fill(self, leaving: Sequence["Part"], coming: Sequence["Part"]) -> None:
+        vacant = set(leaving)
+        places = [(at, child.lead) for at, child in enumerate(self.children) if child in vacant]
+        for (at, lead), child in zip(places, coming, strict=True):
             child.lead, self.children[at] = lead, child
 
     @property

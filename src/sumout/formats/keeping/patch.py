@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import ClassVar
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from sumout.errors import FormatError, listing
 from sumout.formats.keeping.changes import Changes
 from sumout.formats.keeping.parts import COMMENT, BraceSyntax, Part, mentions, parse_markup, reworded
@@ -90,6 +93,12 @@ class BracePatch(Patch):
     @cached_property
     def _vocabulary(self) -> set[str]:
         return vocabulary(self.syntax, self._original)
+
+
+def certain_states(cpt: ArrayLike, n_states: int) -> list[int]:
+    """The position of the state that is taken in each row of a CPT; none unless it is deterministic."""
+    rows = np.reshape(cpt, (-1, n_states))
+    return [int(at) for at in rows.argmax(axis=1)] if np.isin(rows, (0, 1)).all() else []
 
 
 def vocabulary(syntax: BraceSyntax, text: str) -> set[str]:

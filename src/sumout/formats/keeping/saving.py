@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any
 
 from sumout.distributions.categorical import excusing_rows
-from sumout.errors import FormatError, SumoutError, collect_notices, listing, notice
+from sumout.errors import FormatError, Message, SumoutError, collect_notices, listing, notice
 from sumout.formats.identifiers import identifiers
 from sumout.formats.keeping.carrying import BifCarrying, DscCarrying, XmlbifCarrying
 from sumout.formats.keeping.changes import NOTES, Changes, Model, claimed_names, definition_of, states_of
@@ -92,7 +92,7 @@ class _Original:
             data = self._encoded(str(patch.applied()), notices)
             _require_same(self._read(ModelFile("", data)), model, written)
         except SumoutError as error:
-            raise _Unfit(error.message if isinstance(error, FormatError) else error.problem) from None
+            raise _Unfit(Message(getattr(error, "message", error.problem)).problem) from None
         if losses := [*_forgotten(patch.changes), *patch.losses]:
             notices.append(f"The file no longer has {'; '.join(losses)}")
         for each in (*notices, *patch.remarks):

@@ -8,7 +8,8 @@ from sumout.formats.genie.states import STATES, is_own_label
 from sumout.formats.keeping.changes import NodeChange
 from sumout.formats.keeping.genie.section import STATE_GONE, GenieSection, by_id, parents_of
 from sumout.formats.keeping.parts import COMMENT, Part, reworded
-from sumout.formats.writing import certain_states
+from sumout.formats.keeping.patch import certain_states
+from sumout.formats.scanner import floats
 from sumout.formats.xdsl import ASCENDING
 
 _PARAMETERS = ("probabilities", "resultingstates", "strengths", "parameters", "utilities", "weights", "expression")
@@ -70,9 +71,8 @@ class GenieDefinitions(GenieSection):
                 self.lose("the state values of {}", change.name)
 
     def _redefine(self, element: Part, plain: Part, change: NodeChange) -> None:
-        may_be_certain = (element.key, plain.key) == ("deterministic", "cpt") and not self.plain.find("dynamic")
-        if may_be_certain and (results := certain_states(change.new)):
-            ids, table = [state.id for state in element.all("state")], plain.all("probabilities")[0]
+        ids, table = [state.id for state in element.all("state")], plain.find("probabilities")
+        if element.key == "deterministic" and table and (results := certain_states(floats(table.text) or [], len(ids))):
             table.write(" ".join(ids[at] for at in results))
             _retag(table, "resultingstates")
         elif element.key != plain.key:
