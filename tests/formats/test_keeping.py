@@ -7,7 +7,7 @@ import pytest
 from file_structure import differences, structure
 
 import sumout
-from sumout import Discrete, Formula, Network, NoisyMax, Scenario
+from sumout import Discrete, Formula, Network, NoisyMax, Scenario, Utility
 
 pytestmark = pytest.mark.filterwarnings("ignore::sumout.Notice")
 
@@ -202,7 +202,7 @@ def test_a_move_changes_one_position(edited, format, went, came):
     old, (new,) = saved.differences
     assert new.endswith(came)
     assert [each.endswith(went) for each in old if "link 1" not in each] == [True]
-    assert saved.said == ("The file no longer has the bends of an arc into 'Noise'" if format == "dne" else "")
+    assert saved.said == ("The saved file no longer has the bends of an arc into 'Noise'" if format == "dne" else "")
 
 
 @each_format
@@ -348,6 +348,38 @@ def test_equations_are_renamed_as_they_were_spelt(edited, data):
     saved = edited("xdsl", lambda net: remade(net, Formula("Twice", "2 * tma", position=(9, 9))), original, same=False)
     assert saved.differences[0] == set()
     assert saved.model["Twice"].parents == ("tma",)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["decisions/genie-weighted.xdsl", "decisions/unbbayes-mildew.net", "formats/dne/netica-id-cost-of-testing.dne"],
+)
+@pytest.mark.parametrize("by_state", [False, True])
+def test_a_formula_over_a_files_utilities_keeps_its_worth(edited, data, name, by_state):
+    net = sumout.load(data / name)
+    chance = next(node for node in net.nodes if node.role == "chance")
+    term, weight = net.utilities[-1].name, f"(3 if {chance.name} == {chance.states[0]!r} else 2)"
+    total = Utility("Total", formula=f"{weight} * {term}") if by_state else Utility("Total", weights={term: 3})
+    saved = edited(name.rpartition(".")[2], lambda net: remade(net, total), (data / name).read_bytes(), same=False)
+    assert saved.model.decide().expected_utility == pytest.approx(remade(net, total).decide().expected_utility)
+    assert "original file" not in saved.said
+    assert ("written as tables" in saved.said) == (by_state or not name.endswith("xdsl"))
+
+
+def test_a_sum_of_utilities_that_depends_on_a_state_is_tabulated_and_named(edited):
+    utilities = """<utility id="U"><parents>Dust</parents><utilities>1 2</utilities></utility>
+        <mau id="M"><parents>Wear U</parents><weights>1 2 3</weights></mau></nodes>"""
+    saved = edited("xdsl", lambda net: net, XDSL.replace("</nodes>", utilities), same=False)
+    assert saved.model.decide().expected_utility == pytest.approx(1.5 * (0.1 + 0.4 + 2.1))
+    assert "formula or weights of 'M'" in saved.said
+    assert "Café" in saved.text
+
+
+def test_a_file_in_agrums_order_is_written_in_genies(edited):
+    table = "<parents>Wear Noise</parents><probabilities>0 1 .1 .9 .2 .8 .3 .7 .4 .6 .5 .5"
+    saved = edited("xdsl", lambda net: net, XDSL.replace("GeNIe 4", "aGrUM 1.0").replace("<probabilities>.5 .5", table))
+    assert "0.0 1.0 0.3 0.7 0.1 0.9" in saved.text
+    assert "GeNIe's order" in saved.said
 
 
 def test_cases_are_scenarios(edited, load_text):

@@ -5,11 +5,10 @@ import re
 import shutil
 
 import pytest
+from file_structure import content, structure, without
 
 import sumout
 from sumout.web.documents import model_for
-
-from file_structure import content, structure, without
 
 pytestmark = pytest.mark.filterwarnings("ignore::sumout.Notice")
 each_format = pytest.mark.parametrize("format", ["xdsl", "net", "dne"])

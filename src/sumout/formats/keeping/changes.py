@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
+from sumout.errors import FormatError
+from sumout.formats.identifiers import identifiers
 from sumout.formats.rebuilding import Course, courses_of, renamed_parents
 from sumout.network.nodes.node import Node
 
@@ -32,8 +34,12 @@ def definition_of(course: Course, names: Mapping[str, str] | None = None) -> Def
     )
 
 
+def _has_formula(node: Node) -> bool:
+    return getattr(node, "expression", None) is not None
+
+
 def _parameters(node: Any) -> object:
-    if getattr(node, "expression", None) is not None:
+    if _has_formula(node):
         return node.role, str(node.expression)
     if node.kind == "noisy_max":
         return node.kind, [rows.tolist() for rows in node.effects], node.leak.tolist()
@@ -143,6 +149,12 @@ class Changes:
     def __init__(self, old: Model, given: Model, new: Model, file: object) -> None:
         self.old, self.given, self.new = old, given, new
         before, asked, after = courses_of(old), courses_of(given), courses_of(new)
+        formulas = (name for name, (*_, node) in asked.items() if node.role == "utility" and _has_formula(node))
+        self.tabulated = any(name not in after or not _has_formula(after[name][-1]) for name in formulas)
+        """Whether the format has tables in place of formulas of utilities. Their weights go into the other tables."""
+        if self.tabulated:
+            asked |= {str(node.name): [node.with_notes(**asked[str(node.name)][-1].notes)] for node in new.utilities}
+        self._asked, self._after = asked, after
         self.names = {then: now for then, now in claimed_names(before, asked, file).items() if now in after}
         """The name now of each variable that is still there."""
         self.renames = {then: now for then, now in self.names.items() if then != now}
@@ -163,3 +175,23 @@ class Changes:
     def listed(self, names: Iterable[str]) -> list[str]:
         """A list of names without those that are gone, and with the others as they are called now."""
         return [self.names.get(name, name) for name in names if name not in self.removed]
+
+    def require_in(self, model: Model) -> None:
+        """Refuse a model unless each thing about it is as it was given, or as the format makes it."""
+        if list(found := courses_of(model)) != list(self._after):
+            raise FormatError("its nodes would be in another order")
+        for name, course in found.items():
+            if not _is_one_of(course, self._asked[name], self._after[name]):
+                raise FormatError(f"{name!r} would be another node")
+        facts = ["description", "steps", "scenarios", *["title"] * bool(self.given.title)]  # a Hugin class has a name
+        for fact in facts:
+            if getattr(model, fact, None) not in (getattr(self.given, fact, None), getattr(self.new, fact, None)):
+                raise FormatError(f"its {fact} would differ")
+
+
+def _is_one_of(course: Course, *others: Course) -> bool:
+    node, states = course[-1], states_of(others[-1][-1])
+    for fact in ("role", "cuts", "bounds", *NOTES):
+        if getattr(node, fact) not in [getattr(other[-1], fact) for other in others]:
+            return False
+    return states_of(node) in (states, identifiers(states)) and definition_of(course) in map(definition_of, others)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from sumout.errors import FormatError, listing
+from sumout.errors import FormatError, listing, notice
 from sumout.formats.identifiers import identifiers
 from sumout.formats.keeping.changes import NodeChange, states_of
 from sumout.formats.keeping.parts import BraceSyntax, Part, reworded
@@ -121,7 +121,7 @@ class NeticaPatch(BracePatch):
         titles = [quoted(spelt[id]) if id in spelt else old.get(id, '""') for id in states]
         block.drop("statetitles")
         block.add(Part("statetitles", head="statetitles = ", value=_list(titles), tail=";"), "states")
-        self.remarks.append(
+        notice(
             f"Netica needs plain names, so {name!r} has the states {listing(spelt, 5)}, with "
             f"{listing(spelt.values(), 5)} as their titles"
         )

@@ -26,7 +26,6 @@ class Patch(ABC):
     def __init__(self, original: str, plain: str, changes: Changes, writer: str | None) -> None:
         self.tree, self.plain = self.parse(original), self.parse(self.styled(plain, original))
         self.changes, self.writer, self._original = changes, writer, original
-        self.remarks: list[str] = []
         self._losses: dict[str, dict[str, None]] = {}
 
     @classmethod

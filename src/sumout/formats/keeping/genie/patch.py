@@ -2,6 +2,7 @@
 
 import re
 
+from sumout.errors import notice
 from sumout.formats.keeping.genie.definitions import GenieDefinitions
 from sumout.formats.keeping.genie.drawings import GenieDrawings
 from sumout.formats.keeping.genie.references import GenieReferences
@@ -28,7 +29,7 @@ class GeniePatch(Patch):
         GenieDrawings(self, state_ids).update()
         if genie and by_agrum:
             genie.set("app", APP)
-            self.remarks.append("The rows of the tables are now in GeNIe's order, and no longer in aGrUM's")
+            notice("The rows of the tables are now in GeNIe's order, and no longer in aGrUM's")
         self._order(root)
         return self.tree
 
