@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Protocol, TypeAlias
 
 from sumout import memory
-from sumout.errors import FormatError, Message, ModelError, Remedy, TooLarge, notice, prefixed
+from sumout.errors import FormatError, Message, ModelError, Remedy, TooLarge, collect_notices, notice, prefixed
 from sumout.file_kinds import kind_of
 from sumout.files import PathLike
 from sumout.tables.readers.encoding import decode, encoding_of
@@ -62,7 +62,13 @@ class ModelFile:
         if declared := _DECLARED_ENCODING.match(self.data):
             return declared[1].decode()
         # Most models are ASCII, and importing chardet to say so adds up to a fifth to a program that only loads one.
-        return "ascii" if self.data.isascii() and b"\0" not in self.data else encoding_of(io.BytesIO(self.data))
+        if self.data.isascii() and b"\0" not in self.data:
+            return "ascii"
+        with collect_notices() as guesses:
+            encoding = encoding_of(io.BytesIO(self.data))
+        for guess in guesses:
+            notice(Message(guess).problem)  # its remedy is an option of tables only
+        return encoding
 
     @cached_property
     def text(self) -> str:

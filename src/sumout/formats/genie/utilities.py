@@ -35,7 +35,8 @@ def multi_attribute(element: Element, family: DeclaredFamily) -> Utility:
         rows = [dict(zip(family.on, row, strict=True)) for row in np.reshape(weights, (family.n_rows, -1)).tolist()]
         if not family.parents:
             return Utility(name, weights=rows[0], **family.notes)
-        cases = [call("+", *(call("*", Constant(w), Reference(term)) for term, w in row.items())) for row in rows]
+        products = ([call("*", Constant(w), Reference(term)) for term, w in row.items()] for row in rows)
+        cases = [call("+", *terms) if len(terms) > 1 else terms[0] for terms in products]
     whole = _by_states(family, cases)
     # A parent that the expression leaves out must not count in the total, as a utility without children would.
     idle = [call("*", Constant(0.0), Reference(term)) for term in family.on if term not in references(whole)]
