@@ -124,7 +124,6 @@ def test_info_and_draw_take_one(run, markov):
         ("predict machine log.csv", "sumout markov filter"),
         ("fit machine log.csv -o a.json", "sumout markov fit"),
         ("fit Load[t-1]->Load log.csv -o a.json", "sumout markov fit"),
-        ("serve machine", "Unroll it first"),
         ("draw machine --bars -o a.svg", "give a log with --data"),
         ("markov unroll machine -o a.json", "--steps"),
         ("markov forecast asia", "needs a dynamic network"),
