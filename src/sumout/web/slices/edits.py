@@ -31,6 +31,13 @@ def edited_slices(old: Slices, edit: Edit) -> Slices:
     return Slices.drawn(old.model, old.picture, step, offsets, old.identities)
 
 
+def reaching(revision: Revision, formula: str) -> Revision:
+    """To try a formula on: slices get a card for each variable that it names from further back than any is drawn."""
+    if not isinstance(revision, Slices):
+        return revision
+    return _spread(SlicePicture.of(revision.model, _mentioned(revision.model, [formula])).net)
+
+
 class SliceChange:
     """The picture, while an edit is changing it."""
 
@@ -170,10 +177,13 @@ class SliceChange:
         return old.followed_by(net, places, self._placed)
 
 
-def _edited(net: Network, edit: Edit) -> Network:
+def _spread(net: Network) -> Revision:
     """Each card is put far from the others, since their places are not kept."""
-    places = {name: (1000.0 * at, 0.0) for at, name in enumerate(net.diagram.nodes, 1)}
-    if (found := edited(Revision(net, places), edit).net).decisions or found.utilities:
+    return Revision(net, {name: (1000.0 * at, 0.0) for at, name in enumerate(net.diagram.nodes, 1)})
+
+
+def _edited(net: Network, edit: Edit) -> Network:
+    if (found := edited(_spread(net), edit).net).decisions or found.utilities:
         raise ModelError("A dynamic network has no decisions or utilities")
     return found
 
