@@ -47,7 +47,7 @@ class HuginPatch(BracePatch):
         plain, fields = self.plain.all("net")[0], body.find("net") or body
         if self.changes.notes and fields is self.tree:
             body.insert(0, fields := Part("net", head="net\n{", value="\n", tail="}"))
-        for note in self.changes.notes:
+        for note in sorted(self.changes.notes):
             fields.take(plain, _NOTES[note])
         if "title" in self.changes.notes and not self.changes.new.title:
             fields.drop("name")
