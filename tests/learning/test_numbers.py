@@ -123,7 +123,7 @@ def test_a_shape_that_is_not_logistic_gets_as_many_bins_as_the_rows_support():
 
 def test_numeric_gives_a_network_that_every_format_holds(tmp_path):
     rows = confounded(0, 2000)
-    with pytest.raises(sumout.FormatError, match='numeric="binned"'):
+    with pytest.raises(sumout.FormatError, match="numeric='binned'"):
         sumout.save(sumout.fit(CONFOUNDED, rows), tmp_path / "model.bif")
     sumout.save(sumout.fit(CONFOUNDED, rows, numeric="binned"), tmp_path / "model.bif")
 
