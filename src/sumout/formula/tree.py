@@ -51,7 +51,7 @@ class Call:
             return f"{name}({', '.join(f'{key}{each}' for key, each in zip(keys, arguments, strict=True))})"
         if name == "if":
             return f"{_bracketed(arguments[1], 1)} if {_bracketed(arguments[0], 1)} else {arguments[2]}"
-        if len(arguments) == 1:
+        if name in ("not", "negative"):
             return ("not " if name == "not" else "-") + _bracketed(arguments[0], level)
         first = _bracketed(arguments[0], level + (level in (_PRECEDENCE["<"], _PRECEDENCE["**"])))
         return f" {name} ".join([first, *(_bracketed(each, level + 1) for each in arguments[1:])])
