@@ -1,6 +1,6 @@
 import pytest
 
-from sumout import Formula, ModelError
+from sumout import Formula, ModelError, Utility
 from sumout.formula.parser import parse
 from sumout.formula.tree import references
 
@@ -30,7 +30,14 @@ from sumout.formula.tree import references
         ("0 < Normal(0, 1) < 1", 1, "node of its own"),
         ("X # + Y", 3, "no meaning"),
         ("`X + 1", 1, "no meaning"),
-        ("X +", 4, "invalid syntax"),
+        ("X +", 4, "missing at its end"),
+        ("Y = 2 * X", 3, "right side"),
+        ("X > 1 && Y", 8, "as words"),
+        ("X > 1 ? 2 : 3", 7, "5 if Load > 2 else 1"),
+        ("IF(X > 1, 2, 3)", 1, "5 if Load > 2 else 1"),
+        ("S == “wet”", 6, "straight quotes"),
+        ("Blood pressure", 7, "backticks"),
+        ("1,5 * X", 1, "1200.5"),
         ("", 1, "invalid syntax"),
     ],
     ids=lambda value: str(value)[:20],
@@ -38,6 +45,11 @@ from sumout.formula.tree import references
 def test_what_is_not_in_the_language_is_refused_with_its_position(text, position, reason):
     with pytest.raises(ModelError, match=f"(?s)The formula of 'F', at position {position}\\b.*{reason}"):
         Formula("F", text)
+
+
+@pytest.mark.parametrize(("weight", "text"), [(2, "2 * A"), (-2, "-2 * A")])
+def test_a_sum_of_one_term_is_written_with_its_sign(weight, text):
+    assert str(Utility("U", weights={"A": weight}).expression) == text
 
 
 def test_nothing_is_run(tmp_path):

@@ -84,6 +84,24 @@ def test_a_kind_is_found_again_in_its_cpt(serve, node):
         assert (found.kind, found.cpt()) == (kind, pytest.approx(net["X"].cpt()))
 
 
+def test_the_inputs_of_a_gate_start_active_in_the_state_of_its_name(serve):
+    api = serve(Network([A, B, Discrete("Spare", {"Failed": 0.5, "ok": 0.5})]))
+    api.edit("add_node", name="Top", kind="gate", states=["working", "failed"], parents=["A", "B"])
+    api.edit("add_arc", parent="Spare", child="Top")
+    assert api.downloaded().given().marginal("Top")["working"] == pytest.approx(0.9 * 0.9 * 0.5)
+
+
+@pytest.mark.parametrize("descending", [False, True])
+def test_a_cpt_gives_back_the_noisy_max_node_whichever_way_its_states_run(serve, descending):
+    causes = {"A": {"failed": {"mild": 0.3, "bad": 0.5}}, "B": {"worn": {"mild": 0.2, "bad": 0.1}}}
+    states = ["bad", "mild", "none"] if descending else ["none", "mild", "bad"]
+    node = Network([A, B, NoisyMax("Leak", states, causes, {"mild": 0.1}, descending=descending)])["Leak"]
+    api = serve(Network([A, B, node.to_discrete()]))
+    api.edit("convert", node="Leak", kind="noisy_max")
+    assert definition(api, "Leak")["descending"] == descending
+    assert api.downloaded()["Leak"].cpt() == pytest.approx(node.cpt())
+
+
 def test_children_follow_the_states_of_a_formula(serve):
     tip = Discrete.from_array("Tip", ["low", "high"], [[0.9, 0.1], [0.4, 0.6]], ["Mood"])
     api = serve(Network([A, Formula("Mood", '"bad" if A == "failed" else "good"'), tip]))
@@ -102,6 +120,7 @@ def test_a_formula_is_tried_without_changing_the_model(serve):
         ({"formula": "1 + (Road == 'icy')", "node": "Temp"}, "cycle", 5),
         ({"formula": "2 * Cost"}, "only of other utilities", 4),
         ({"formula": "Temp ^ 2"}, "write **", 0),
+        ({"formula": "Road == icy"}, 'in quotes: "icy"', 8),
         ({"formula": "Road + 1"}, "compare it with a state", None),
         ({"formula": "Normal(0, 1)", "utility": True}, "not random", None),
         ({"formula": " "}, "cannot be empty", None),

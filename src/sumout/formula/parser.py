@@ -38,6 +38,22 @@ _SYMBOLS: dict[type, str] = {
     ast.USub: "negative",
 }
 _MEANT: dict[type, str] = {ast.BitXor: "**", ast.BitAnd: "and", ast.BitOr: "or", ast.Invert: "not", ast.Is: "=="}
+_CONDITIONAL = "a choice is written like 5 if Load > 2 else 1"
+_FOREIGN_FUNCTIONS = {"if": _CONDITIONAL, "ifelse": _CONDITIONAL, "sum": "write a + b", "pow": "write a ** b"}
+# Advice on a syntax error, by the text from its position on. Most are habits from spreadsheets and other languages.
+_HABITS = {
+    r"$": "something is missing at its end",
+    r"=": "compare with ==, and write only the right side of an equation",
+    r"<>": "write != for unequal",
+    r"[&|!]": "write and, or and not as words",
+    r"[?:]|then\b": _CONDITIONAL,
+    r";": "commas go between arguments",
+    r"[,)*/<>]": "a value is missing before this",
+    r"[“”„‘’]": 'a state goes in straight quotes, as in Season == "winter"',
+    r"[×·÷−–≤≥≠]": "write the operators as * / - <= >= !=",
+    r"0\d": "write the number without leading zeros",
+    r"\w": "an operator may be missing. A name with spaces, or a reserved word, goes in `backticks`",
+}
 _CALLABLE = Labels([*FAMILIES, *FUNCTIONS], "function", "formulas")
 # A text, a name in backticks, or a character that Python would take otherwise than a formula means it.
 _SPECIAL = re.compile(r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')|(`(?:``|[^`])+`)|(\s)|[#`\0\ud800-\udfff]""")
@@ -48,6 +64,7 @@ class FormulaError(ModelError):
 
     Attributes:
         position: The number of characters before the fault.
+        reason: What is wrong there, without the place.
 
     Example:
         >>> try:
@@ -57,9 +74,9 @@ class FormulaError(ModelError):
         4
     """
 
-    def __init__(self, message: str, position: int = 0) -> None:
+    def __init__(self, message: str, position: int = 0, reason: str | None = None) -> None:
         super().__init__(message)
-        self.position = position
+        self.position, self.reason = position, reason or message
 
 
 class _Parsed(NamedTuple):
@@ -78,6 +95,13 @@ def located(text: str) -> tuple[Expression, dict[int, tuple[int, int]]]:
     """The tree, and by the `id` of each name and constant in it, where that starts and ends in the text."""
     parser = _FormulaParser(text, "The formula")
     return parser.parse(), parser.spans
+
+
+def _syntax_fault(message: str, rest: str) -> str:
+    """Python's message, or where that says little, advice on the text that follows the fault."""
+    if not message.startswith(("invalid", "leading zeros")):
+        return message.partition(" (detected at")[0]
+    return next((f"invalid syntax; {tip}" for start, tip in _HABITS.items() if re.match(start, rest)), "invalid syntax")
 
 
 class _FormulaParser:
@@ -99,9 +123,8 @@ class _FormulaParser:
         try:
             tree = ast.parse(self._source, mode="eval")
         except SyntaxError as error:
-            advice = ". A name with spaces, or one like lambda, goes in `backticks`" * ("invalid syntax" in error.msg)
-            reason = error.msg.partition(". Perhaps")[0] + advice
-            self._fail(self._indent + (error.offset or len(self._source) + 1) - 1, reason)
+            at = (error.offset or len(self._source) + 1) - 1
+            self._fail(self._indent + at, _syntax_fault(error.msg, self._source[at:].strip()))
         except (RecursionError, MemoryError):
             self._fail(0, "it is nested too deeply; split it into several nodes")
         except ValueError as error:
@@ -156,6 +179,8 @@ class _FormulaParser:
             case ast.Call(func=ast.Name() as function):
                 name = self._function(function)
                 return applied(name, *self._arguments(node, name))
+            case ast.Tuple():
+                self._fail(node, "commas go only between arguments; a number is written like 1200.5")
             case ast.Attribute() | ast.Call(func=ast.Attribute()):
                 self._fail(node, "a formula has no attributes; a name with a dot in it goes in `backticks`")
         self._fail(node, "a formula holds only numbers, texts, variables, operators, conditionals and functions")
@@ -204,6 +229,8 @@ class _FormulaParser:
 
     def _function(self, node: ast.Name) -> str:
         if (name := self._name(node)) not in _CALLABLE.values:
+            if tip := _FOREIGN_FUNCTIONS.get(name.lower()):
+                self._fail(node, f"there is no function {name!r}; {tip}")
             nearest = _CALLABLE.nearest(name)
             offer = f"Did you mean {nearest}?" if nearest else f"There are {listing(_CALLABLE.values, most=99)}"
             self._fail(node, f"there is no function {name[:40]!r}. {offer}")
@@ -244,4 +271,4 @@ class _FormulaParser:
         position = at if isinstance(at, int) else self._characters[at.col_offset]
         near = self._text[position : position + 24]
         place = f"at position {position + 1}{f' ({near!r})' * bool(near)}"
-        raise FormulaError(f"{self._what}, {place}: {reason}", position) from None
+        raise FormulaError(f"{self._what}, {place}: {reason}", position, reason) from None

@@ -39,8 +39,11 @@ def test_a_gate_is_built_and_turned_into_a_cpt(page, opened):
     add_node(page, "Flood", "Gate")
     pick(page, "Add an input", "A")
     pick(page, "Add an input", "B")
-    submit(page, "Add")
+    press(page, "Enter")
+    page.get_by_label("It is “yes” when").select_option(label="all inputs are active (AND)")
+    submit(page, "Apply")
     add_parent(page, "C")
+    expect(page.locator("#toasts")).to_contain_text("C is active when it is “failed”")
     button(page, "Edit the gate").click()
     page.get_by_label("It is “yes” when").select_option(label="at least 2 of 3 inputs are active")
     third = page.get_by_role("dialog").get_by_role("group", name="C")
@@ -55,6 +58,21 @@ def test_a_gate_is_built_and_turned_into_a_cpt(page, opened):
     submit(page, "Change")
     button(page, "Edit the CPT").click()
     expect(page.get_by_label("yes, failed, working, working")).to_have_value("1")
+
+
+def test_a_noisy_or_whose_absent_state_comes_last(page, opened):
+    opened(Network(PUMPS[:2]))
+    add_node(page, "Alarm", "Noisy-MAX", States="present, absent")
+    submit(page, "Add")
+    add_parent(page, "A")
+    add_parent(page, "B")
+    button(page, "Edit the parameters").click()
+    page.get_by_label("When no cause acts").select_option(label="absent")
+    for row, text in {"(leak)": "10%", "A, failed": "0.9", "B, failed": "1/2"}.items():
+        page.get_by_label(f"present, {row}").fill(text)
+    button(page, "Fill in the rest").click()
+    submit(page, "Apply")
+    expect(bar(page, "Alarm", "absent")).to_contain_text(f"{100 * 0.9 * (1 - 0.1 * 0.9) * (1 - 0.1 * 0.5):.1f}")
 
 
 def test_an_arc_from_a_number_leads_to_bins_or_a_logistic_node(page, opened, downloaded):
@@ -92,6 +110,17 @@ def test_the_other_kinds_are_added(page, opened, downloaded):
     net = downloaded()
     assert [node.kind for node in net.nodes[1:]] == ["noisy_max", "logistic", "binned", "formula"]
     assert (net["Cough"].states, net["Road"].by) == (("none", "mild", "bad"), {"Temp": (0,)})
+
+
+def test_a_new_formula_outlives_a_stray_escape(page, opened):
+    opened(Network([TEMP]))
+    form = add_node(page, "Frost", "Formula", Formula="If(Temp < 0, 1, 0)")
+    expect(form.get_by_role("status")).to_contain_text("There is no function 'If'; a choice is written like")
+    for key in "12":
+        press(page, key, "Escape")
+        expect(form).to_contain_text("Cancel once more")
+    press(page, "Escape")
+    expect(form).to_be_hidden()
 
 
 def test_bins_of_its_own(page, opened):

@@ -105,3 +105,14 @@ def test_a_pasted_block_lands_in_place(page, opened):
     for label, text in expected.items():
         expect(box(page, label)).to_have_value(text)
     expect(page.locator(".wrong")).to_have_count(1)
+
+
+def test_arrows_cross_a_grid_and_the_rest_of_a_row_is_filled_in(page, opened):
+    rows = [[0.5, 0.3, 0.2], [0.2, 0.2, 0.6]]
+    opened(Network([FLU["Flu"], Discrete.from_array("Cough", ["none", "mild", "bad"], rows, ["Flu"])]))
+    press(page, "/", *"cough", "Enter", "t")
+    expect(box(page, "none, no")).to_be_focused()
+    press(page, "ArrowRight", "ArrowRight", *".6", "ArrowDown", "ArrowLeft", "Delete", "ArrowLeft", *".1")
+    button(page, "Fill in the rest").click()
+    found = page.locator(".sheet input").evaluate_all("cells => cells.map(cell => +cell.value)")
+    assert found == [0.25, 0.15, 0.6, 0.1, 0.3, 0.6]

@@ -98,13 +98,21 @@ def _logistic(node: Node, parents: Sequence[Node]) -> Node:
 
 
 def _noisy_max(node: Node, parents: Sequence[Node]) -> Node:
+    """Its absent state is the first, unless the last fits better."""
+    cpt = _cpt(node, parents)
+    fits = [_fitted_noisy_max(node, parents, cpt, descending).bind(parents) for descending in (False, True)]
+    return min(fits, key=lambda fit: round(np.abs(fit.cpt() - cpt).mean(), 9))
+
+
+def _fitted_noisy_max(node: Node, parents: Sequence[Node], cpt: Floats, descending: bool) -> Node:
     """The leak is the row with each parent in its mildest state, and a cause's effect is what it adds to that alone."""
+    upwards = slice(None, None, -1 if descending else 1)
 
     def written(cumulative: Floats) -> dict[Any, float]:
         rising = np.maximum.accumulate(np.append(cumulative[:-1].clip(0, 1), 1))
-        return dict(zip(node.states, np.diff(rising, prepend=0).tolist(), strict=True))
+        return dict(zip(node.states[upwards], np.diff(rising, prepend=0).tolist(), strict=True))
 
-    below = _cpt(node, parents).cumsum(axis=-1)
+    below = cpt[..., upwards].cumsum(axis=-1)
     mildest = tuple(int(_by_state(below, axis).sum(axis=1).argmax()) for axis in range(len(parents)))
     leak, causes = below[mildest], {}
     for axis, parent in enumerate(parents):
@@ -112,7 +120,7 @@ def _noisy_max(node: Node, parents: Sequence[Node]) -> Node:
         effects = np.divide(alone, leak, out=np.zeros_like(alone), where=leak > 0)
         rows = zip(parent.states, alone, effects, strict=True)
         causes[parent.name] = {state: written(effect) for state, row, effect in rows if (row != leak)[:-1].any()}
-    return NoisyMax(node.name, node.states, causes, written(leak), **node.notes)
+    return NoisyMax(node.name, node.states, causes, written(leak), descending=descending, **node.notes)
 
 
 def _gate(node: Node, parents: Sequence[Node]) -> Node:

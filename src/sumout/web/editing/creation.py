@@ -13,6 +13,7 @@ from sumout.web.editing.conversions import Form
 from sumout.web.editing.drafts import draft_of
 from sumout.web.editing.drafts.base import NodeDraft
 from sumout.web.editing.drafts.discrete import BinnedDraft
+from sumout.web.editing.drafts.gate import presumed_active
 from sumout.web.editing.drafts.utility import WeightedSumDraft
 from sumout.web.editing.formulas import formula_draft
 
@@ -107,4 +108,5 @@ def blank(name: str, is_utility: bool) -> Node:
 def _gate(bare: Node, inputs: Sequence[Node]) -> NodeDraft:
     for node in (node for node in inputs if not node.is_discrete):
         raise ModelError(f"{node.name!r} is continuous, and the input of a gate needs states")
-    return draft_of(Gate(bare.name, bare.states, {node.name: node.states[-1] for node in inputs}))
+    active = {node.name: presumed_active(node.states, bare.states[1:]) for node in inputs}
+    return draft_of(Gate(bare.name, bare.states, active))

@@ -28,7 +28,9 @@ def formula_draft(change: Change, node: Node, formula: str) -> FormulaDraft:
             parent = titled[0] if len(titled) == 1 else nodes[names.index(written, ModelError)]
             change.require_allowed(parent, node)
         except ModelError as error:
-            raise FormulaError(error.problem, text.position(written)) from None
+            is_state = written not in names and any(written in map(str, each.states) for each in nodes)
+            problem = f'A state goes in quotes: "{written}"' if is_state else error.problem
+            raise FormulaError(problem, text.position(written)) from None
         parents[written] = parent.name
     return FormulaDraft(node, text.renamed(parents))
 

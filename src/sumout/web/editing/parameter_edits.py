@@ -9,6 +9,7 @@ from sumout import ModelError
 from sumout.web.bodies import Ends, OfNode, as_range
 from sumout.web.editing.change import Change
 from sumout.web.editing.drafts.gate import GateDraft
+from sumout.web.editing.drafts.noisy_max import NoisyDraft
 from sumout.web.editing.formulas import formula_draft
 
 
@@ -17,12 +18,17 @@ class SetTable(OfNode):
 
     op: Literal["set_table"]
     values: list[list[FiniteFloat]]
+    descending: bool | None = Field(None, description="Whether a noisy-MAX node's absent state is its last.")
 
     def apply(self, change: Change) -> None:
         draft = change.draft(self.node)
         rows, columns = np.shape(draft.grid().values)
         if len(self.values) != rows or any(len(row) != columns for row in self.values):
             raise ModelError(f"The table of {self.node!r} needs {rows:,} rows of {columns} numbers")
+        if self.descending is not None:
+            if not isinstance(draft, NoisyDraft):
+                raise ModelError(f"{self.node!r} is no noisy-MAX node, so it has no absent state")
+            draft.descending = self.descending
         draft.fill(np.array(self.values))
 
 

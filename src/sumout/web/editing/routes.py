@@ -18,6 +18,8 @@ from sumout.web.models import Model
 
 router = APIRouter(prefix="/api/models/{model}", tags=["models"])
 
+_UNNAMED = "the new node"
+
 
 class DefinitionView(BaseModel):
     """What defines a node, beside its grid."""
@@ -30,6 +32,7 @@ class DefinitionView(BaseModel):
     by: dict[str, list[float]] = Field(description="For a binned node, the cuts of each parent that has any.")
     active: dict[str, list[str]] = Field(description="For a gate, the active states of each input.")
     at_least: int | None
+    descending: bool = Field(description="It is a noisy-MAX node whose last state is the absent one.")
 
 
 class FormulaTrial(Body):
@@ -71,6 +74,7 @@ def get_definition(document: Model, node: str) -> DefinitionView:
         by={str(parent): list(cuts) for parent, cuts in getattr(found, "by", {}).items()} if found.is_discrete else {},
         active={str(parent): list(map(str, states)) for parent, states in getattr(found, "of", {}).items()},
         at_least=getattr(found, "at_least", None),
+        descending=getattr(found, "descending", False),
     )
 
 
@@ -79,11 +83,13 @@ def try_formula(document: Model, body: FormulaTrial) -> FormulaReading:
     """What a formula would make of a node, or what is wrong with it. The model does not change."""
     change = Change(document.history.current)
     try:
-        owner = blank("the new node", body.utility) if body.node is None else change.net[body.node]
+        owner = blank(_UNNAMED, body.utility) if body.node is None else change.net[body.node]
         change.put(draft := formula_draft(change, owner, body.formula))
         node = next(node for node in change.built() if node.name == draft.name)
+    except FormulaError as error:
+        return FormulaReading(fault=error.reason[0].upper() + error.reason[1:], position=error.position)
     except ModelError as error:
-        return FormulaReading(fault=error.problem, position=error.position if isinstance(error, FormulaError) else None)
+        return FormulaReading(fault=error.problem.removeprefix(f"The formula of {_UNNAMED!r}: "))
     return FormulaReading(parents=list(map(str, node.parents)), states=list(map(str, node.states)))
 
 

@@ -1,5 +1,7 @@
 """The draft of a gate."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from sumout import Discrete, Gate, Label, ModelError, Node
@@ -22,11 +24,10 @@ class GateDraft(NodeDraft):
         return Gate(self.name, self.states, self.active, self.at_least, **self.notes)
 
     def add_parent(self, parent: Node) -> None:
-        """An input always counts. It is active in a state named like another's, or else its last. AND stays AND."""
-        states, usual = self._states_of(parent), {str(state) for own in self.active.values() for state in own}
-        alike = tuple(state for state in states if str(state) in usual)
+        """An input always counts, and AND stays AND."""
         self.at_least += 1 < self.at_least == len(self.active)
-        self.active[parent.name] = alike if 0 < len(alike) < len(states) else states[-1:]
+        usual = [state for own in self.active.values() for state in own]
+        self.active[parent.name] = presumed_active(self._states_of(parent), usual, self.states[1:])
 
     def drop_parent(self, parent: Label, priors: Priors) -> None:
         """A gate that loses its last input becomes a CPT with the same prior."""
@@ -53,3 +54,12 @@ class GateDraft(NodeDraft):
         if len(change.new) != 2:
             raise ModelError(f"A gate has two states. Turn {self.name!r} into a CPT first")
         super().restate(change)
+
+
+def presumed_active(states: Sequence[Label], *examples: Sequence[Label]) -> tuple[Label, ...]:
+    """The states of a new input that are named like the first examples that tell them apart, or else its last."""
+    for names in ({str(state).casefold() for state in each} for each in examples):
+        alike = tuple(state for state in states if str(state).casefold() in names)
+        if 0 < len(alike) < len(states):
+            return alike
+    return (states[-1],)

@@ -1,7 +1,7 @@
 // What can be done to a node or an arc, from the stage, the keyboard or the side panel.
 
 import { toast } from "../base/dialogs.js";
-import { nameShown, state, update } from "../base/store.js";
+import { nameShown, state, titleOf, update } from "../base/store.js";
 import { edit } from "../files/models.js";
 import { fetched } from "./fetched.js";
 import { editTable } from "./grid.js";
@@ -37,6 +37,13 @@ async function changeArc(op, parent, child) {
     if (needs("formula")) return writeFormula(child, { why: error.message, adding: op === "add_arc" && parent.name });
     throw error;
   }
+  if (op === "add_arc" && state.nodes.get(child.name)?.kind === "gate") await sayWhenActive(parent, child);
+}
+
+/** The input of a gate counts at once, in states that the server had to choose. */
+async function sayWhenActive(input, gate) {
+  const [{ active }] = await fetched("definition", gate);
+  toast(`${titleOf(input)} is active when it is “${active[input.name].join("” or “")}”. Edit the gate to change that.`);
 }
 
 export const addArc = (parent, child) => changeArc("add_arc", state.nodes.get(parent), state.nodes.get(child));

@@ -1,14 +1,15 @@
 // The dialog that adds a node of any kind.
 
-import { dialog } from "../base/dialogs.js";
 import { field, fill, h, refill, select } from "../base/dom.js";
 import { nodePicker } from "../base/picker.js";
 import { choose, nameShown, state, titleOf } from "../base/store.js";
 import { chip, hint } from "../base/widgets.js";
 import { edit } from "../files/models.js";
 import { centre, reveal } from "../stage/camera.js";
+import { editParameters } from "./actions.js";
 import { cutsField, parentCutsField } from "./bins.js";
 import { FORMS, stateNoun, suitsModel } from "./kinds.js";
+import { guardedDialog } from "./unapplied.js";
 
 const nodes = () => [...state.nodes.values()];
 const hasStates = (node) => node.discrete;
@@ -86,7 +87,7 @@ function partsOf(form, box) {
   const parts = {
     bins: () => [part(cutsField("Cuts"), "cuts")],
     continuous: () => [],
-    noisy_max: () => [states("From absent up to the strongest.")],
+    noisy_max: () => [states("From absent up to the strongest. Its grid can reverse that.")],
     gate: () => [states("First for too few active inputs, then for enough."), parentsPart("Add an input", hasStates)],
     binned: () => [states(), ...binnedParts()],
     formula: () => formulaParts(false),
@@ -108,18 +109,19 @@ export function addNode(near = centre()) {
   const [about, details] = [hint(), h(".details")];
   const lasting = state.model.dynamic && h("input", { type: "checkbox" });
 
+  let onShow = [];
+
   async function show() {
     const { value } = form;
     fill(about, FORMS[value][1]);
     const shown = await partsOf(value, states);
-    if (form.value === value)
-      fill(
-        details,
-        shown.map((each) => each.element),
-      );
+    if (form.value !== value) return shown;
+    onShow = shown;
+    fill(details, ...shown.map((each) => each.element));
     return shown;
   }
   let parts = show();
+  let next = null; // the dialog that follows
 
   async function submit() {
     const added = name.value.trim();
@@ -136,9 +138,10 @@ export function addNode(near = centre()) {
     state.editing = true;
     choose(added);
     reveal(added);
+    if (kind === "gate") next = () => editParameters(state.nodes.get(added));
   }
 
-  dialog({
+  guardedDialog({
     title: "Add a node",
     body: [
       field("Name", name),
@@ -148,5 +151,7 @@ export function addNode(near = centre()) {
     ],
     action: "Add",
     submit,
+    isChanged: () => onShow.some((each) => each.isChanged?.()),
+    onclose: () => next?.(),
   });
 }

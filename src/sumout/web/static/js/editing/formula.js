@@ -1,14 +1,13 @@
 // Writing a formula. The server reads it as it is typed, and says what it makes of it.
 
 import { call } from "../base/api.js";
-import { dialog } from "../base/dialogs.js";
 import { field, fill, h } from "../base/dom.js";
 import { nodePicker } from "../base/picker.js";
 import { modelPath, nameShown, titleOf } from "../base/store.js";
 import { hint } from "../base/widgets.js";
 import { rangeField } from "./bins.js";
 import { fetched } from "./fetched.js";
-import { unapplied } from "./unapplied.js";
+import { guardedDialog } from "./unapplied.js";
 
 const PAUSE = 200; // milliseconds after a key
 const AROUND = 36; // characters shown on either side of a fault
@@ -133,7 +132,7 @@ export async function editFormula(node, { why, adding } = {}) {
     if (form === "formula" && box.read() === formula && !range) return;
     await apply({ op: "set_formula", formula: box.read(), within: range ? range.read() : null });
   }
-  const { say } = dialog({
+  guardedDialog({
     title: `The formula of ${titleOf(node)}`,
     body: [
       why && h("p.muted", {}, `${why}.`),
@@ -142,6 +141,6 @@ export async function editFormula(node, { why, adding } = {}) {
     ],
     action: "Apply",
     submit,
-    ...unapplied(box.isChanged, (text) => say(text)),
+    isChanged: box.isChanged,
   });
 }

@@ -1,12 +1,11 @@
 // The dialog in which a node's CPT or other parameters are edited as a grid.
 
-import { dialog } from "../base/dialogs.js";
-import { h } from "../base/dom.js";
+import { field, h, select } from "../base/dom.js";
 import { counted } from "../base/format.js";
 import { nameShown, state, titleOf } from "../base/store.js";
 import { fetched } from "./fetched.js";
 import { Sheet } from "./sheet.js";
-import { unapplied } from "./unapplied.js";
+import { guardedDialog } from "./unapplied.js";
 
 const CPT = { hint: "Each row is a distribution, and must sum to 1.", probabilities: true };
 
@@ -14,7 +13,11 @@ const CPT = { hint: "Each row is a distribution, and must sum to 1.", probabilit
 const GRIDS = {
   discrete: () => CPT,
   binned: () => CPT,
-  noisy_max: () => ({ ...CPT, hint: "Each row is the effect of one cause alone, and must sum to 1.", byTerm: true }),
+  noisy_max: () => ({
+    ...CPT,
+    hint: "Each row is the effect of one cause alone, and must sum to 1. The leak stands for causes outside the model.",
+    byTerm: true,
+  }),
   continuous: () => ({
     hint: "Each row is a normal distribution, whose mean is the intercept plus each parent times its weight.",
     sdColumn: 1,
@@ -41,11 +44,30 @@ function titled(grid, node, { byTerm, sdColumn }) {
   return { ...grid, given: grid.given.map(nameShown), columns: grid.columns.map(heading) };
 }
 
+/** The choice of a noisy-MAX node's absent state. A row that has no effect goes on having none. */
+function absentField(sheet, descending) {
+  const ends = [0, sheet.columns.length - 1];
+  const options = ends.map((c) => [c, sheet.columns[c]]);
+  let absent = ends[+descending];
+  function onchange({ target }) {
+    sheet.revise((row) => (row[absent] === 1 ? row.toReversed() : row));
+    absent = Number(target.value);
+  }
+  return {
+    element: field("When no cause acts, it is", select(options, { value: absent, onchange })),
+    read: () => ({ descending: absent > 0 }),
+    isChanged: () => absent > 0 !== descending,
+  };
+}
+
 export async function editTable(node) {
   const [grid, apply] = await fetched("grid", node);
   const layout = node.editable ? GRIDS[node.kind]?.(node, grid) : undefined;
   const say = (text) => opened.say(text);
   const sheet = new Sheet(titled(grid, node, layout ?? {}), { ...layout, editable: Boolean(layout), say });
+  const hasDegrees = layout && node.kind === "noisy_max" && grid.columns.length > 1;
+  const absent = hasDegrees ? absentField(sheet, (await fetched("definition", node))[0].descending) : null;
+  const isChanged = () => sheet.changed || absent?.isChanged();
 
   async function submit() {
     const wrong = [...sheet.values.keys()].filter((r) => sheet.fault(r));
@@ -53,19 +75,23 @@ export async function editTable(node) {
       sheet.focus(wrong[0], 0);
       throw new Error(`Mend ${counted(wrong.length, "marked row")} first`);
     }
-    if (sheet.changed) await apply({ op: "set_table", values: sheet.values });
+    if (isChanged()) await apply({ op: "set_table", values: sheet.values, ...absent?.read() });
   }
 
-  const rescale = layout?.probabilities && h("button", { onclick: () => sheet.rescale() }, "Rescale rows to 1");
+  const tool = (text, title, act) => h("button", { title, onclick: () => (say(), act()) }, text);
+  const tools = layout?.probabilities && [
+    tool("Fill in the rest", "The cells that you did not type in share what is left of 1", () => sheet.complete()),
+    tool("Rescale rows to 1", "Each row is divided by its sum", () => sheet.rescale()),
+  ];
   const hint = layout ? `${layout.hint} You can paste from a spreadsheet.` : "This table cannot be edited here.";
-  const opened = dialog({
+  const opened = guardedDialog({
     title: `${titleOf(node)}${node.parents.length ? ", given its parents" : ""}`,
-    body: [h("p.muted", {}, hint), sheet.element, h(".row.sheet-tools", {}, sheet.pager, h(".grow"), rescale)],
+    body: [h("p.muted", {}, hint), absent?.element, sheet.element, h(".row.sheet-tools", {}, sheet.pager, tools)],
     action: layout && "Apply",
     dismiss: layout ? "Cancel" : "Close",
     submit,
     broad: true,
-    ...unapplied(() => sheet.changed, say),
+    isChanged,
   });
   sheet.focus(0, 0);
 }

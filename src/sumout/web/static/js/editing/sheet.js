@@ -8,17 +8,29 @@ const TOLERANCE = 1e-8; // of a row's sum: only what showing ten digits explains
 
 const sum = (row) => row.reduce((a, b) => a + b, 0);
 const shown = (value) => (Number.isNaN(value) ? "" : String(+value.toPrecision(10)));
-const parseCell = (text) =>
-  text.trim().endsWith("%") ? parseNumber(text.trim().slice(0, -1)) / 100 : parseNumber(text);
+const STEPS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
+
+/** A number, a percentage or a fraction. */
+function parseCell(text) {
+  const [above, below = 1, ...more] = text.trim().replace(/%$/, "/100").split("/").map(parseNumber);
+  return Number.isFinite(above / below) && !more.length ? above / below : NaN;
+}
+
+/** The rows and columns by which a key moves on. Sideways, it does so once the caret has nowhere to go. */
+function stepOf({ key, shiftKey, target: { selectionStart, selectionEnd, value } }) {
+  const isInside = { ArrowLeft: selectionStart > 0, ArrowRight: selectionEnd < value.length }[key];
+  return !shiftKey && !isInside && STEPS[key];
+}
 
 export class Sheet {
   /** With `probabilities`, each row must sum to 1. `say` shows a message. */
   constructor(grid, { editable, probabilities, sdColumn, say }) {
     Object.assign(this, grid, { editable, probabilities, sdColumn, say, first: 0, lines: [] });
     this.original = JSON.stringify(grid.values);
+    this.typed = grid.values.map(() => new Set()); // for each row, the columns that were typed or pasted into
     this.pageRows = Math.max(10, Math.floor(CELLS_IN_PAGE / grid.columns.length));
     this.body = h("tbody");
-    this.pager = h(".row");
+    this.pager = h(".row.grow");
     const heads = [
       grid.given.map((text) => h("th.given", {}, text)),
       grid.columns.map((text) => h("th", {}, text)),
@@ -64,7 +76,7 @@ export class Sheet {
   }
 
   focus(r, column) {
-    if (r < 0 || r >= this.values.length) return;
+    if (this.values[r]?.[column] === undefined) return;
     if (!this.lines[r - this.first]) this.turnTo(r);
     const input = this.lines[r - this.first].inputs[column];
     input.focus();
@@ -97,9 +109,9 @@ export class Sheet {
   /** Esc takes back what was typed since the cell got the focus, and only then goes on to close the dialog. */
   cell(r, c, check) {
     let before = null;
-    const take = (text, value) => {
+    const take = (text, value, isTyped) => {
       if (input.value !== text) input.value = text;
-      this.values[r][c] = value;
+      this.put(r, c, value, isTyped);
       check();
     };
     const input = h("input", {
@@ -107,11 +119,11 @@ export class Sheet {
       size: 8,
       readOnly: !this.editable,
       "aria-label": [this.columns[c], ...this.rows[r]].filter(Boolean).join(", "),
-      onfocus: () => (before = [input.value, this.values[r][c]]),
-      oninput: () => take(input.value, parseCell(input.value)),
+      onfocus: () => (before = [input.value, this.values[r][c], this.typed[r].has(c)]),
+      oninput: () => take(input.value, parseCell(input.value), input.value.trim() !== ""),
       onkeydown: (event) => {
-        const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
-        if (step) this.focus(r + step, c);
+        const step = stepOf(event);
+        if (step) this.focus(r + step[0], c + step[1]);
         else if (event.key === "Escape" && input.value !== before[0]) take(...before);
         else return;
         event.preventDefault();
@@ -120,6 +132,11 @@ export class Sheet {
       onpaste: (event) => this.editable && this.paste(event, r, c),
     });
     return input;
+  }
+
+  put(r, c, value, isTyped) {
+    this.values[r][c] = value;
+    this.typed[r][isTyped ? "add" : "delete"](c);
   }
 
   /** A block of cells from a spreadsheet. An empty one lands as empty, and is marked. */
@@ -136,14 +153,36 @@ export class Sheet {
         `A block of ${counted(block.length, "row")} by ${counted(block[0].length, "column")} does not fit from this cell on`,
       );
     }
-    block.forEach((cells, i) => cells.forEach((text, j) => (this.values[r + i][c + j] = parseCell(text))));
+    block.forEach((cells, i) =>
+      cells.forEach((text, j) => this.put(r + i, c + j, parseCell(text), text.trim() !== "")),
+    );
     this.turnTo(r);
     this.focus(r, c);
   }
 
+  /** Put what `revised` makes of each row in its place. */
+  revise(revised) {
+    this.values = this.values.map(revised);
+    this.turnTo(this.first);
+  }
+
+  /** What a marked row lacks of 1 goes to its empty cells, or else in proportion to those that were not typed in. */
+  complete() {
+    this.revise((row, r) => {
+      const untyped = [...row.keys()].filter((c) => !this.typed[r].has(c));
+      const empty = untyped.filter((c) => Number.isNaN(row[c]));
+      const free = empty.length ? empty : untyped;
+      const rest = +(1 - sum(row.filter((_, c) => !free.includes(c)))).toFixed(15);
+      if (!this.fault(r) || !free.length || !(rest >= 0)) return row;
+      this.typed[r].clear();
+      const held = sum(free.map((c) => row[c]));
+      const share = (value) => (held > 0 ? value / held : 1 / free.length);
+      return row.map((value, c) => (free.includes(c) ? rest * share(value) : value));
+    });
+  }
+
   rescale() {
     const mendable = (row) => sum(row) > 0 && Math.abs(sum(row) - 1) > 1e-12 && row.every((value) => value >= 0);
-    this.values = this.values.map((row) => (mendable(row) ? row.map((value) => value / sum(row)) : row));
-    this.turnTo(this.first);
+    this.revise((row) => (mendable(row) ? row.map((value) => value / sum(row)) : row));
   }
 }
