@@ -215,7 +215,7 @@ def test_less_training_does_not_win_by_knowing_fewer_words(fit):
 
 
 def test_an_order_that_was_chosen_is_not_kept_in_silence():
-    with pytest.raises(ModelError, match="fit with order=1"):
+    with pytest.raises(ModelError, match="say order=1"):
         MarkovChain.fit(["ab" * 20], "auto").update(["aab" * 99])
 
 
