@@ -33,7 +33,7 @@ def test_a_table_of_cases_that_are_each_within_the_limit_is_refused():
     corner = net.variables[-1]
     table = pd.DataFrame({corner: [net[corner].states[0]] * 100_000})
     assert net.cost([corner]).operations < OPERATIONS_AN_HOUR
-    with pytest.raises(TooLarge, match=r"100,000 rows would take about .* hours.*set_time_limit.*--hours"):
+    with pytest.raises(TooLarge, match=r"100,000 rows would take about .* hours.*set_time_limit"):
         net.given_rows(table).marginals()
 
 

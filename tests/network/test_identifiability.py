@@ -110,7 +110,7 @@ def test_a_real_fit_remembers_through_updates_files_and_the_command(run, tmp_pat
 def test_a_format_that_forgets_what_was_hidden_says_so(extension, tmp_path):
     with pytest.warns(sumout.Notice) as notices:
         sumout.save(BOW, tmp_path / f"bow.{extension}")
-    assert "that the data did not show 'U', so do will answer" in str(notices[0].message)
+    assert "that the data did not show 'U', so even interventions" in str(notices[0].message)
 
 
 @pytest.mark.parametrize("name", ["bow.dag", "bow.dot"])

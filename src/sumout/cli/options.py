@@ -53,7 +53,8 @@ class Commands(typer.Typer):
     """
 
     def command(self, *arguments: Any, **settings: Any) -> Callable[[Any], Any]:
-        register = super().command(*arguments, **{"cls": _Command} | settings)
+        settings.setdefault("cls", _Command)
+        register = super().command(*arguments, **settings)
         return lambda function: register(_adapted(function))
 
 
