@@ -62,7 +62,7 @@ class Guard:
     def _refusal(self, request: Request, most: int) -> Refusal | None:
         host = request.headers.get("host", "").lower()
         if not self._is_ours(host):
-            return Refusal(403, "Forbidden", "This server does not answer to that name; see --allow-host")
+            return Refusal(403, "Forbidden", "This server does not answer to that name. Open the link that it printed")
         if request.headers.get("origin") not in (None, f"http://{host}", f"https://{host}"):
             return Refusal(403, "Forbidden", "Requests from another site's pages are refused")
         scheme, _, bearer = request.headers.get("authorization", "").partition(" ")

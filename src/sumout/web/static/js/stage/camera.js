@@ -4,7 +4,7 @@ import { byId } from "../base/dom.js";
 import { state } from "../base/store.js";
 
 const [LEAST, MOST] = [0.01, 2.5];
-const READABLE = 0.7; // a zoom
+const [LEGIBLE, READABLE] = [0.55, 0.7]; // zooms
 const BAND = 24; // more room above the cards, for the labels of time slices
 const MARGIN = { side: 28, top: 36, bottom: 64 };
 const stage = byId("stage");
@@ -74,6 +74,16 @@ export function fit(nodes = [...state.nodes.values()], instantly = false) {
 export function firstView() {
   fit(undefined, true);
   if (state.target !== null && camera.zoom < READABLE) fly(nearest(state.nodes.get(state.target)), READABLE, true);
+  else if (state.model.dynamic && camera.zoom < LEGIBLE) showLaterSlice();
+}
+
+function showLaterSlice() {
+  const { cards } = state.model.dynamic;
+  fit(
+    [...state.nodes.values()].filter((node) => cards[node.name].lag === 0),
+    true,
+  );
+  if (camera.zoom < LEGIBLE) fly(centre(), LEGIBLE, true);
 }
 
 /** The point nearest the middle of the model from which all of a node is in view, at the readable zoom. */
