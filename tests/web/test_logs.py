@@ -52,7 +52,7 @@ def test_filtering_smoothing_and_forecasting_agree_with_a_plain_forward_backward
 def test_sequences_are_chosen_by_id_and_ordered_by_their_times(serve):
     api, times = serve("machine"), pd.Timestamp("2024-03-01") + pd.to_timedelta([0, 1, 2, 3, 4, 7, 8, 9], "h")
     both = pd.concat([LOG[:3].assign(pump="a", at=times[:3]), LOG.assign(pump="b", at=times)])
-    log = follow(api, both.sample(frac=1, random_state=0), id="pump", time="at")
+    log = follow(api, both.sample(frac=1, random_state=0), id="pump", time="at", skipped_times="ignore")
     assert (sorted(log["ids"]), log["id"], log["rows"]) == (["a", "b"], "pump", 11)
     np.testing.assert_allclose(curves(api, sequence="b"), health(MACHINE, LOG)[0], atol=1e-12)
     view = api.ask("timeline", sequence="b", ahead=1)
@@ -67,6 +67,7 @@ def test_sequences_are_chosen_by_id_and_ordered_by_their_times(serve):
     [
         (["2024-01-01", "2024-02-01", "2024-03-01"], ["2024-03-01", "+1"]),
         (["2024-01-01T10:00+02:00", "2024-01-01T10:30+02:00", "2024-01-01T11:00+02:00"], None),
+        (["8:00", "8:15", "8:30"], ["08:30", "08:45"]),
         ([0.1, 0.2, 0.3], ["0.3", "0.4"]),
         ([2001, 2002, 2003], ["2003", "2004"]),
         ([1, 4, 6], ["6", "+1"]),
@@ -93,6 +94,16 @@ def test_entries_correct_a_log_and_go_on_after_it(serve):
     api.delete(PATH + "?entries_only=true")
     np.testing.assert_allclose(curves(api), health(MACHINE, LOG)[0], atol=1e-12)
     assert api.delete(PATH).json()["rows"] == api.ask("timeline")["logged"] == 0
+
+
+@pytest.mark.parametrize("times", [[1, 2, 3], [1, 4, 6], ["8:00", "8:15", "8:30"]])
+def test_a_log_is_downloaded_with_its_entries_and_opens_again(serve, times):
+    api = serve("machine")
+    stamp = follow(api, LOG[:3].assign(when=times), time="when")["stamp"]
+    assert stamp != enter(api, 6, "Alarm", "on")["stamp"] == api.ask("step", step=0)["log"]
+    before = curves(api)
+    follow(api, pd.read_csv(io.BytesIO(api.get(f"{PATH}/download").content)))
+    np.testing.assert_array_equal(curves(api), before)
 
 
 def test_a_log_follows_renaming_and_says_what_no_longer_fits(serve):

@@ -73,6 +73,7 @@ class LogView(BaseModel):
     ids: list[str] = Field(description=f"Of the first {LISTED:,} sequences.")
     entries: int = Field(description="The cells that were entered by hand.")
     notices: list[str]
+    stamp: str = Field(description="It changes whenever the log does.")
 
 
 class LogEntry(Body):
@@ -91,6 +92,7 @@ def _view(book: Logbook) -> LogView:
         ids=[] if book.ids is None else book.ids[:LISTED].tolist(),
         entries=len(book.entries),
         notices=list(book.notices),
+        stamp=book.stamp,
     )
 
 
@@ -138,6 +140,14 @@ def clear_log(follower: Following, entries_only: bool = False) -> LogView:
         return _view(follower.book)
 
 
+@router.get("/log/download", response_class=FileResponse)
+def download_log(document: Model, follower: Following, sequence: str | None = None) -> FileResponse:
+    """One sequence with the cells that were entered by hand, as CSV."""
+    book = follower.book
+    table = book.table(_slices(document.history), book.position(sequence))
+    return _as_csv(table, f"{Path(book.name or document.name).stem}-log.csv")
+
+
 @router.post("/timeline")
 async def timeline(document: Model, follower: Following, request: Request, body: PlotQuery) -> TimelineView:
     """The beliefs over time, to plot. Without a log they are the prior."""
@@ -150,9 +160,9 @@ async def timeline(document: Model, follower: Following, request: Request, body:
 @router.post("/step")
 async def step(document: Model, follower: Following, request: Request, body: StepQuery) -> StepView:
     """The beliefs at one step of the timeline, and at those before it that the model's arcs reach."""
-    slices = _slices(history := document.history)
+    slices, stamp = _slices(history := document.history), follower.book.stamp
     return await _from_timeline(
-        request, slices, follower, body, lambda found: at_step(found, slices, body.step, history.number)
+        request, slices, follower, body, lambda found: at_step(found, slices, body.step, history.number, stamp)
     )
 
 
@@ -162,13 +172,16 @@ async def download_timeline(
 ) -> FileResponse:
     """The beliefs at every step, as CSV."""
     name = f"{Path(follower.book.name or document.name).stem}-{outlook.of}ed.csv"
+    slices = _slices(document.history)
+    return await _from_timeline(
+        request, slices, follower, outlook, lambda found: _as_csv(found.table(), name), _PER_CELL
+    )
 
-    def written(found: LogTimeline) -> FileResponse:
-        folder = tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True)
-        sumout.write_table(found.table(), path := Path(folder.name, "beliefs.csv"))
-        return FileResponse(path, 200, attachment(name), "text/csv", BackgroundTask(folder.cleanup))
 
-    return await _from_timeline(request, _slices(document.history), follower, outlook, written, _PER_CELL)
+def _as_csv(table: object, name: str) -> FileResponse:
+    folder = tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True)
+    sumout.write_table(table, path := Path(folder.name, "table.csv"))
+    return FileResponse(path, 200, attachment(name), "text/csv", BackgroundTask(folder.cleanup))
 
 
 async def _from_timeline(

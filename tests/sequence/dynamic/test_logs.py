@@ -51,6 +51,47 @@ def test_skipped_hours_are_noticed_even_where_they_are_many():
         MACHINE.filter({"hour": [0, 1, 9, 10, 12], "Temperature": [60.0] * 5}, time="hour")
 
 
+@pytest.mark.parametrize(
+    "times",
+    [
+        np.arange(60),
+        np.arange(60) / 4,
+        pd.date_range("2024-03-01", periods=60, freq="15min"),
+        pd.date_range("2024-01-01", periods=60, freq="MS"),
+        pd.date_range("2024-01-31", periods=60, freq="ME"),
+    ],
+)
+def test_skipped_times_are_filled_in_as_if_they_had_empty_rows(times):
+    whole = MACHINE.sample(60, seed=0, sequences=2).drop(columns=["Health", "step"]).assign(at=np.tile(times, 2))
+    dropped, roles = [2, 3, *range(10, 50), 61, 118], {"id": "sequence", "time": "at"}
+    short, filling = whole.drop(dropped), roles | {"skipped_times": "fill"}
+    whole.loc[dropped, ["Load", "Temperature", "Alarm", "Status"]] = None
+    pd.testing.assert_frame_equal(MACHINE.smooth(short, **filling), MACHINE.smooth(whole, **roles))
+    assert len(MACHINE.filter(short, **roles, skipped_times="ignore")) == len(short)
+    with pytest.raises(DataError, match="4 places, leaving out 44 steps"):
+        MACHINE.filter(short, **roles, skipped_times="error")
+
+
+def test_fitting_counts_no_transition_across_filled_times():
+    log, arcs = pd.DataFrame({"day": [1, 2, 3, 30, 31, 32], "Rain": list("aaabbb")}), [("Rain[t-1]", "Rain")]
+    whole = log.set_index("day").reindex(range(1, 33)).reset_index()
+    right = DynamicNetwork.fit(arcs, whole, time="day")
+    for logs in log, [log]:
+        assert DynamicNetwork.fit(arcs, logs, time="day", skipped_times="fill") == right
+
+
+def test_a_mistyped_time_is_not_filled_up_to():
+    with pytest.raises(sumout.TooLarge, match="mistyped"):
+        MACHINE.filter({"at": [1, 2, 3, 4, 1e15], "Alarm": ["on"] * 5}, time="at", skipped_times="fill")
+
+
+def test_rows_that_share_times_are_offered_the_column_that_parts_them():
+    shuffled = FLEET.rename(columns={"unit": "Pumpe"}).sample(frac=1, random_state=0)
+    with pytest.raises(DataError, match="share a time") as raised, sumout.collect_notices():
+        DynamicNetwork.learn(shuffled, time="hour")
+    assert raised.value.remedies[0].choices == ("Pumpe",)
+
+
 def test_a_column_that_counts_the_steps_is_not_learned_as_a_variable():
     with pytest.raises(DataError, match="'hour' .* counts up"):
         DynamicNetwork.learn(FLEET)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from machine_oracle import LOG, health
 from playwright.sync_api import expect
-from workbench import bar, button, card, drop, press, settled
+from workbench import bar, button, card, drop, press, settled, submit
 
 import sumout
 from sumout import Discrete, DynamicNetwork
@@ -63,6 +63,19 @@ def test_a_log_is_filtered_smoothed_and_forecast(page, opened, tmp_path):
     assert_at(page, health(MACHINE, LOG[:0], 2)[0], 1)
 
 
+def test_a_shuffled_log_is_asked_for_its_id_and_its_skipped_days(page, opened, tmp_path):
+    opened(MACHINE)
+    log = LOG.assign(Pumpe="a", Datum=pd.date_range("2024-03-01", periods=8))
+    fleet = pd.concat([log.drop([3, 4]), log.assign(Pumpe="b")]).sample(frac=1, random_state=0)
+    take_log(page, tmp_path / "fleet.csv", fleet)
+    for answer in "Pumpe", "Count the skipped times as steps with nothing observed":
+        button(page, "Follow the log").click()
+        button(page, answer).click()
+    button(page, "Follow the log").click()
+    page.get_by_label("Sequence", exact=True).select_option("a")
+    assert_at(page, health(MACHINE, LOG.drop([3, 4]).reindex(LOG.index))[0], 7)
+
+
 def test_steps_are_entered_by_hand_and_outlast_an_edit(page, opened):
     opened(MACHINE)
     bar(page, "Alarm[t-1]", "on").click()
@@ -83,6 +96,12 @@ def test_steps_are_entered_by_hand_and_outlast_an_edit(page, opened):
     expect(page.locator("#panel h2")).to_have_text("Bell[t-1]")
     settled(page)
     assert_at(page, health(MACHINE, log)[0], 2)
+
+    button(page, "Choose nothing (Esc)").click()
+    button(page, "Clear the log").click()
+    expect(page.get_by_role("dialog")).to_contain_text("2 cells entered by hand will be lost")
+    submit(page, "Clear the log")
+    assert_at(page, health(MACHINE, LOG[:0], 2)[0], 1)
 
 
 def test_an_impossible_step_is_named_and_can_be_corrected(page, opened, tmp_path):

@@ -15,6 +15,7 @@ from sumout.data.schema import Schema, Unknown
 from sumout.errors import DataError, listing
 from sumout.labels import Label, Labels
 from sumout.memory import require
+from sumout.sequence.dynamic.skipped_times import SkippedTimes, empty_steps, filled
 from sumout.sequence.dynamic.steps import Log
 from sumout.sequence.dynamic.template import Template
 from sumout.sequence.readers.events import RowOrder, ordered_rows
@@ -31,6 +32,7 @@ class LogOptions(TableOptions, total=False):
     time: Label | None
     ignore: Label | Iterable[Hashable]
     unknown: Unknown
+    skipped_times: SkippedTimes | None
 
 
 class LogVariables(NamedTuple):
@@ -53,6 +55,8 @@ class LogTable(NamedTuple):
     rows: RowOrder
     recipe: Recipe
     """For a model that is fitted to it."""
+    empty: Ints
+    """How many steps without a row come before each of the ordered rows."""
 
 
 def open_log(
@@ -62,7 +66,7 @@ def open_log(
     source = source.compute() if hasattr(type(source), "npartitions") else source
     source, options = without_index(source, recipe, options)
     given = {"id": options.pop("id", None), "time": options.pop("time", None)}
-    ignore, _ = options.pop("ignore", ()), options.pop("unknown", None)
+    ignore, rule, _ = options.pop("ignore", ()), options.pop("skipped_times", None), options.pop("unknown", None)
     reading: Any = options
     schema = reading_of(source, schema_of(recipe), reading)
     # An empty row is a missing step where rows are steps by their place alone; beside an id or a time it is nothing.
@@ -91,9 +95,8 @@ def open_log(
         table = open_data(source, schema, **reading)
     rows = ordered_rows(table, roles._replace(values=values + passed), request)
     id_name, time_name = (None if at is None else str(table.names[at]) for at in (roles.owner, roles.clock))
-    return LogTable(
-        table, roles._replace(values=values), rows, Recipe("records", False, (), id_name, time_name, schema)
-    )
+    recipe = Recipe("records", False, (), id_name, time_name, schema)
+    return LogTable(table, roles._replace(values=values), rows, recipe, empty_steps(rows, rule, table.title))
 
 
 def read_log(source: Any, template: Template, recipe: Recipe | None, **options: Unpack[LogOptions]) -> Log:
@@ -108,7 +111,7 @@ def read_log(source: Any, template: Template, recipe: Recipe | None, **options: 
         source = _with_names(source, template)
     opened = open_log(source, LogVariables(template.names, schema.titles), recipe, **options)
     log = encoded(opened, schema, template.n_static, options.get("unknown", "error"), options.get("ignore", ()))
-    if not isinstance(source, pd.DataFrame):
+    if not isinstance(source, pd.DataFrame) or opened.empty.any():
         return log
     in_columns = {opened.recipe.id, opened.recipe.time}.intersection(map(str, source.columns))
     return log if in_columns else log._replace(index=source.index[opened.rows.order])
@@ -141,7 +144,7 @@ def without_index(source: Any, recipe: Recipe | None, options: Any) -> tuple[Any
 
 def encoded(opened: LogTable, schema: Schema, n_static: int, unknown: Any = "error", ignore: Any = ()) -> Log:
     """The steps, with a line for each column of the schema. The first `n_static` are facts of a whole sequence."""
-    table, roles, rows, recipe = opened
+    table, roles, rows, recipe, empty = opened
     require(16.0 * len(table) * len(schema.columns), f"Reading {table.title}")
     others = [table.names[at] for at in roles[1:] if at is not None]
     columns = match_columns(table, schema.names, [*listed(ignore), *others], schema.left_out, schema.titles)
@@ -158,8 +161,8 @@ def encoded(opened: LogTable, schema: Schema, n_static: int, unknown: Any = "err
     for variable in (variable for variable in columns if variable < n_static and len(table)):
         values[variable] = _constant(values[variable], rows, table, columns[variable])
     ids = None if roles.owner is None else pd.Index(list(rows.ids), name=recipe.id)
-    times = None if rows.times is None else pd.Index(_plain_times(rows.times), name=recipe.time)
-    return Log(values, rows.bounds, ids, times)
+    log = filled(Log(values, rows.bounds, ids, rows.times), empty, n_static)
+    return log if log.times is None else log._replace(times=pd.Index(_plain_times(log.times), name=recipe.time))
 
 
 def is_log(value: object) -> bool:

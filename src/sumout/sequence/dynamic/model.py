@@ -51,7 +51,8 @@ class DynamicNetwork(SequenceModel, Compared, Shown):
 
     A *log* is a table in any form, with a row for each step and a column for each observed variable. Any cell may be
     missing. It may hold many sequences. The `**options` of a method say how it is read: `id` and `time` as in
-    `read_sequences`, `ignore` and `unknown` as in `given_rows`, and those of `read_table`. `dyn[name]` gives a node.
+    `read_sequences`, `ignore` and `unknown` as in `given_rows`, and those of `read_table`. Where regular times skip
+    ahead, `skipped_times` may "fill" in empty steps, "ignore" that, or raise an "error". `dyn[name]` gives a node.
 
     Args:
         nodes: The nodes of a step, of any kind.
@@ -144,7 +145,8 @@ class DynamicNetwork(SequenceModel, Compared, Shown):
             tolerance: EM stops once its objective gains less than this for each step.
             progress: Called with a stage, how much of it is done, and how much is expected.
             **options: `id` and `time` name the columns that tell sequences apart and put their rows in order. `kinds`,
-                `case`, `ignore` and `unknown` are as in `sumout.fit`, and the others those of `read_table`.
+                `case`, `ignore` and `unknown` are as in `sumout.fit`, `skipped_times` as for any log, and the others
+                those of `read_table`.
 
         Returns:
             The fitted `DynamicNetwork`. Its `provenance` says how the fit went.

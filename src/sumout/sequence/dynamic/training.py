@@ -73,7 +73,10 @@ class TrainingLogs:
             if variables is None and options.get("time") is opened.roles.clock is None:
                 _check_uncounted(opened)
         else:
-            (self._table, owner), roles = found, {key: options.get(key) for key in ("id", "time", "ignore")}
+            (self._table, owner), roles = (
+                found,
+                {key: options.get(key) for key in ("id", "time", "ignore", "skipped_times")},
+            )
             self._groups = grouped(self._table, owner)
             self._open = partial(open_log, variables=variables, recipe=recipe, **roles)
         with collect_notices():  # they are given when the logs are read
@@ -138,7 +141,7 @@ def _check_uncounted(log: LogTable) -> None:
 
 
 def _first_heading(open_one: Callable[[Any], LogTable], tables: Iterable[Any]) -> _Heading | None:
-    for table, roles, _, recipe in map(open_one, tables):
+    for table, roles, _, recipe, _ in map(open_one, tables):
         return _Heading([table.names[at] for at in roles[1:] if at is not None], recipe)
     return None
 
@@ -155,7 +158,7 @@ def _logs(
 def _joined(logs: Sequence[LogTable]) -> LogTable:
     """One table of several, each of which has sequences of its own. It holds just the values, in their order."""
     frames = []
-    for table, roles, rows, _ in (log for log in logs if len(log.table)):
+    for table, roles, rows, *_ in (log for log in logs if len(log.table)):
         held = table.held() if not table.stated.get("missing") else None
         frame = records_in(table, roles.values) if held is None else held.iloc[:, roles.values]
         frames.append(frame.set_axis([table.names[at] for at in roles.values], axis=1).take(rows.order))
@@ -165,4 +168,5 @@ def _joined(logs: Sequence[LogTable]) -> LogTable:
     lengths = np.concatenate([np.diff(log.rows.bounds) for log in logs if len(log.table)])
     places = np.arange(len(lengths))
     rows = RowOrder(np.arange(len(table)), np.cumsum([0, *lengths]), places.repeat(lengths), places, None)
-    return LogTable(table, StepRoles(list(range(len(table.names))), None, None, None, None, None), rows, logs[0].recipe)
+    roles = StepRoles(list(range(len(table.names))), None, None, None, None, None)
+    return LogTable(table, roles, rows, logs[0].recipe, np.concatenate([log.empty for log in logs]))

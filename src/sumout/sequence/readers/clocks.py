@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sumout.arrays import Ints
+from sumout.arrays import Floats, Ints
 from sumout.data.encode import whole_column, whole_numbers
 from sumout.data.summary import as_value
-from sumout.errors import DataError, Message, notice
-from sumout.remedies import BY_ID, BY_TIME, ONE_SEQUENCE
+from sumout.errors import DataError, notice
+from sumout.remedies import BY_TIME
 from sumout.sequence.readers.columns import only
 from sumout.sequence.readers.names import suggests
 from sumout.tables.dates import datetimes, is_datetime
@@ -48,7 +48,7 @@ def instants(table: Table, clock: int, half: int | None) -> NDArray[Any]:
     return np.asarray(days.astype("M8[D]") + (hours - np.datetime64("1970-01-01")))
 
 
-def in_order(times: NDArray[Any], owners: Ints, title: str, lacks_id: bool) -> Ints:
+def in_order(times: NDArray[Any], owners: Ints, title: str) -> Ints:
     """The rows by owner and then by time. Those of one time keep their order, from the oldest end of the file."""
     listed = np.argsort(owners, kind="stable")
     within = np.diff(owners[listed]) == 0
@@ -56,17 +56,9 @@ def in_order(times: NDArray[Any], owners: Ints, title: str, lacks_id: bool) -> I
     newest_first = (later < earlier).any() and not (later > earlier).any()
     places = np.arange(len(times))
     order = np.lexsort((-places if newest_first else places, times, owners))
-    gaps = np.diff(times[order])[within].astype(np.float64)
-    ties = np.count_nonzero(gaps == 0)
-    if lacks_id and ties > max(1, len(gaps) / 4):
-        raise DataError(
-            Message(f"Many rows of {title} share a time, as if it held several sequences", BY_ID, ONE_SEQUENCE)
-        )
-    if ties:
+    if ties := np.count_nonzero(np.diff(times[order])[within].astype(np.float64) == 0):
         rule = "are read upwards, as the file has the newest first" if newest_first else "keep the order of the file"
         notice(f"{ties:,} rows of {title} have the time of the step before, and {rule}")
-    if skips := _skips(gaps):
-        notice(f"The times in {title} skip ahead in {skips:,} places. Each row is one step; add empty rows for a gap")
     return order
 
 
@@ -75,15 +67,24 @@ def is_even(gaps: NDArray[Any]) -> bool:
     return bool(len(gaps) and (usual := np.median(gaps)) and np.isclose(gaps, usual, rtol=0.1).mean() >= 0.75)
 
 
-def _skips(gaps: NDArray[Any]) -> int:
-    """How often a regular clock leaves out steps. Most take the same time, or half do and the rest multiples of it."""
+def skipped_steps(times: NDArray[Any], bounds: Ints) -> Floats:
+    """How many steps a regular clock leaves out before each of the ordered times of some sequences."""
+    rows, skipped = np.delete(np.arange(len(times)), bounds[:-1]), np.zeros(len(times))
+    gaps = (times[rows] - times[rows - 1]).astype(np.float64)
+    if pace := _pace(gaps):
+        skipped[rows] = np.where(gaps > 1.5 * pace, np.round(gaps / pace) - 1, 0)
+    return skipped
+
+
+def _pace(gaps: Floats) -> float:
+    """That of a regular clock, or 0. Most steps take the same time, or half do and the rest multiples of it."""
     if is_even(gaps):
-        return int(np.count_nonzero(gaps > 1.5 * np.median(gaps)))
+        return float(np.median(gaps))
     if not (len(gaps) and gaps.min()):
         return 0
     ticks = np.round(gaps / gaps.min(), 6)
     is_regular = not (ticks % 1).any() and np.count_nonzero(ticks == 1) >= max(2, len(ticks) / 2)
-    return int(np.count_nonzero(ticks > 1)) if is_regular else 0
+    return float(gaps.min()) if is_regular else 0
 
 
 def _times(table: Table, position: int) -> NDArray[Any]:

@@ -7,13 +7,21 @@ import numpy as np
 from sumout.arguments import listed
 from sumout.arrays import Ints
 from sumout.data.inputs import open_data
-from sumout.errors import DataError
+from sumout.errors import DataError, notice
 from sumout.labels import Labels
 from sumout.memory import require
-from sumout.sequence.readers.clocks import in_order, instants
+from sumout.sequence.readers.clocks import in_order, instants, skipped_steps
 from sumout.sequence.readers.columns import keys_in, one_for_each, steps_in
 from sumout.sequence.readers.recipe import ReadRequest, Recipe, Sequences
-from sumout.sequence.readers.roles import StepRoles, adapted, check_undivided, check_unmixed, named_roles, settled_roles
+from sumout.sequence.readers.roles import (
+    StepRoles,
+    adapted,
+    check_undivided,
+    check_unmixed,
+    check_untied,
+    named_roles,
+    settled_roles,
+)
 from sumout.sequence.readers.rows import row_sequences
 from sumout.tables.table import Table, TableOptions
 
@@ -37,7 +45,9 @@ def ordered_rows(table: Table, roles: StepRoles, request: ReadRequest) -> RowOrd
     undivided = np.zeros(len(table), np.int64), [table.title]
     owners, ids = undivided if roles.owner is None else keys_in(table, roles.owner, request.schema, "an id")
     times = None if roles.clock is None else instants(table, roles.clock, roles.half)
-    order = np.argsort(owners, kind="stable") if times is None else in_order(times, owners, table.title, lacks_id)
+    if lacks_id and times is not None:
+        check_untied(table, roles, times)
+    order = np.argsort(owners, kind="stable") if times is None else in_order(times, owners, table.title)
     bounds = np.append(0, np.bincount(owners, minlength=1).cumsum())
     return RowOrder(order, bounds, owners, ids, None if times is None else times[order])
 
@@ -70,6 +80,9 @@ def table_sequences(source: Any, options: TableOptions, request: ReadRequest) ->
     found = Sequences(parts, Recipe(unit, False, columns, id_name, time_name, schema), map(str, ids))
     if times is not None:
         found.times = np.split(times, bounds[1:-1])
+        if places := np.count_nonzero(skipped_steps(times, bounds)):
+            advice = "Each row is one step; add empty rows for a gap"
+            notice(f"The times in {table.title} skip ahead in {places:,} places. {advice}")
     if roles.label is not None:
         found.labels = one_for_each(table, roles.label, schema, owners, "label")
     if roles.weights is None:

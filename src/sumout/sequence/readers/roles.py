@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sumout.arrays import Ints
 from sumout.data.encode import whole_column
@@ -159,6 +160,23 @@ def check_undivided(table: Table, roles: StepRoles) -> None:
             grouping.append(table.names[at])
     if grouping:
         raise _grouped(table, grouping)
+
+
+def check_untied(table: Table, roles: StepRoles, times: NDArray[Any]) -> None:
+    """Refuse to take as one sequence rows of which many share a time, and name the columns that would part them."""
+    moments, most_ties = np.unique(times, return_inverse=True)[1], max(1, (len(times) - 1) / 4)
+
+    def is_tied(keys: Ints) -> bool:
+        return len(keys) - len(np.unique(keys)) > most_ties
+
+    def parts(position: int) -> bool:
+        values, codes = whole_column(table, position)
+        return 2 * len(values) <= len(codes) and not is_tied(moments + len(moments) * codes.astype(np.int64))
+
+    if is_tied(moments):
+        names = tuple(str(table.names[at]) for at in unused(table, roles) or roles.values if parts(at))
+        problem = f"Many rows of {table.title} share a time, as if it held several sequences"
+        raise DataError(Message(problem, BY_ID._replace(choices=names), ONE_SEQUENCE))
 
 
 def _grouped(table: Table, names: list[Any]) -> DataError:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _UNITS = (("D", "%Y-%m-%d"), ("min", "%Y-%m-%d %H:%M"), ("s", "%Y-%m-%d %H:%M:%S"))
+_DAYLESS = np.datetime64("1970-01-01")  # on which a time of day alone is read to lie
 _DIGITS = 12  # decimal times, such as 0.1 apart, are even only so far
 
 
@@ -21,6 +22,8 @@ class StepClock:
         if times.dtype.kind == "M":
             dates: Any = times.tz_localize(None)  # type: ignore[attr-defined]
             self._format = next((text for unit, text in _UNITS if dates.floor(unit).equals(dates)), "")
+            if self._format and (dates.normalize() == _DAYLESS).all():
+                self._format = self._format.partition(" ")[2] or "%H:%M"
         gaps = np.diff(times.values)
         self._pace: Any = None
         self.skips: NDArray[np.int64] = np.empty(0, np.int64)
@@ -43,6 +46,8 @@ class StepClock:
         times = self._times
         if self._pace is not None and steps > len(times):
             times = times.append(pd.Index(times[-1] + pd.Index(self._pace * np.arange(1, steps - len(times) + 1))))
+        if self._format.startswith("%H"):
+            times = pd.DatetimeIndex(times).strftime(self._format)
         return pd.Series(times).convert_dtypes().reindex(range(steps))
 
     def _text(self, step: int) -> str:

@@ -15,13 +15,14 @@ class StepView(BaseModel):
     """By card: `Rain` is at the step, and `Rain[t-1]` at the one before."""
 
     revision: int
+    log: str = Field(description="The stamp of the log that was followed.")
     marginals: dict[str, dict[str, float]] = Field(description="None before step 0, or from an impossible step on.")
     stderr: dict[str, dict[str, float]] | None = Field(description="Of each marginal that is an estimate.")
     observed: dict[str, str | float]
     times: dict[int, str] = Field(description="By lag, if the log has times.")
 
 
-def at_step(timeline: LogTimeline, slices: Slices, step: int, revision: int) -> StepView:
+def at_step(timeline: LogTimeline, slices: Slices, step: int, revision: int, stamp: str) -> StepView:
     if step >= len(timeline.log):
         raise EvidenceError(f"The log and the forecast end at step {len(timeline.log) - 1:,}")
     cards = [card for card in slices.cards.values() if not card.since and (card.lag or 0) <= step]
@@ -40,4 +41,6 @@ def at_step(timeline: LogTimeline, slices: Slices, step: int, revision: int) -> 
         if node.name in timeline.log and len(cell := timeline.log[node.name].iloc[[step - lag]].dropna()):
             observed[name] = cell.item()
     times = dict(zip(lags, timeline.clock.texts([step - lag for lag in lags]), strict=True)) if timeline.clock else {}
-    return StepView(revision=revision, marginals=marginals, stderr=errors or None, observed=observed, times=times)
+    return StepView(
+        revision=revision, log=stamp, marginals=marginals, stderr=errors or None, observed=observed, times=times
+    )

@@ -1,6 +1,7 @@
 """A model's log: the steps of a table, and the cells that were entered by hand. It follows the model's edits."""
 
 import math
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sumout import DataError, EvidenceError, Label, Node, TooLarge
+from sumout.web.logs.clock import StepClock
 from sumout.web.slices.revision import Slices
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ class Logbook:
     times: "pd.Index[Any] | None" = None
     notices: Sequence[str] = ()
     entries: Mapping[LogCell, float] = field(default_factory=dict)
+    stamp: str = field(init=False, default_factory=lambda: secrets.token_hex(6))
 
     @classmethod
     def of(cls, name: str, log: "pd.DataFrame", slices: Slices) -> Self:
@@ -75,6 +78,20 @@ class Logbook:
         """Entries may go on past the end of the table."""
         entered = (max(cell.step, 0) + 1 for cell in self.entries if cell.sequence == sequence)
         return max([self.bounds[sequence + 1] - self.bounds[sequence], *entered])
+
+    def clock(self, sequence: int) -> StepClock | None:
+        return None if self.times is None else StepClock(self.times[self.rows(sequence)])
+
+    def table(self, slices: Slices, sequence: int) -> "pd.DataFrame":
+        """A sequence with its entries, to be opened again. Unless each step has a time, they are numbered."""
+        steps, clock = self.length(sequence), self.clock(sequence)
+        frame = self.frame(slices, sequence, steps)[0]
+        name, times = (clock.name, clock.column(steps)) if clock else ("", None)
+        if times is None or times.hasnans:
+            name, times = "step", np.arange(steps)
+        if name not in frame:
+            frame.insert(0, name, times)
+        return frame
 
     def entered(self, slices: Slices, sequence: int, step: int, name: str, value: object) -> Self:
         """With one cell changed. The value None leaves it empty."""

@@ -16,6 +16,9 @@ class SequenceTask(TableTask):
         None, description="The column that tells sequences apart: guessed by default, none if empty."
     )
     time: str | None = Field(None, description="The column that orders the steps, likewise.")
+    skipped_times: Literal["error", "fill", "ignore"] = Field(
+        "error", description="Where regular times skip ahead: stop, fill in empty steps, or go on to the next row."
+    )
 
     def reading(self) -> dict[str, Any]:
         """Where rows are steps by their place alone, an empty one is a step at which nothing was observed."""
@@ -26,7 +29,7 @@ class SequenceTask(TableTask):
         return {column: role for column, role in roles.items() if column}
 
     def log_options(self, *names: str) -> dict[str, Any]:
-        return self.options("id", "time", "ignore", *names)
+        return self.options("id", "time", "ignore", *names) | {"skipped_times": self.skipped_times}
 
 
 class _OfDynamicNetwork(SequenceTask):

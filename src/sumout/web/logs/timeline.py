@@ -58,9 +58,8 @@ class LogTimeline(NamedTuple):
         steps = np.arange(len(self.beliefs))
         first = {"step": steps}
         if self.clock:
-            first["time" if self.clock.name in ("step", "forecast") else self.clock.name] = self.clock.column(
-                len(steps)
-            )
+            name = "time" if self.clock.name in ("step", "forecast") else self.clock.name
+            first[name] = self.clock.column(len(steps))
         return pd.concat([pd.DataFrame(first | {"forecast": steps >= self.logged}), self.beliefs], axis=1)
 
 
@@ -84,9 +83,8 @@ def planned(slices: Slices, book: Logbook, outlook: Outlook) -> LaneTask[LogTime
     def run() -> LogTimeline:
         with collect_notices() as heard:
             beliefs = _while_possible(model, log, outlook.of)
-        clock = None if book.times is None else StepClock(book.times[book.rows(sequence)])
         notices = [*lost, *dict.fromkeys(Message(text).problem for text in heard)]
-        return LogTimeline(log, columns, logged, beliefs.reset_index(drop=True), clock, notices)
+        return LogTimeline(log, columns, logged, beliefs.reset_index(drop=True), book.clock(sequence), notices)
 
     with collect_notices():
         return LaneTask(model.operations(log) + _PER_BELIEF * size, run)

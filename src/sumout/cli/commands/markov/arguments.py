@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -17,7 +17,12 @@ _MOST_ROWS = 50
 Model = Annotated[str, typer.Argument(metavar="MODEL", help="A model of sequences.")]
 Files = Annotated[list[str], typer.Argument(metavar="FILE", help="Text, FASTA, FASTQ or tables, gzipped or not; or -.")]
 _reading = partial(Option, panel="Reading the sequences")
-LogReading = Annotated[Reading, options.ID, options.TIME, IGNORE, UNKNOWN]
+_SKIPPED_TIMES = _reading(
+    "skipped_times",
+    Literal["fill", "ignore", "error"],
+    help="Where the times of a dynamic network's log skip ahead: fill in empty steps, go on, or stop.",
+)
+LogReading = Annotated[Reading, options.ID, options.TIME, IGNORE, UNKNOWN, _SKIPPED_TIMES]
 SequenceReading = Annotated[
     LogReading,
     CASE,
@@ -41,7 +46,7 @@ Method = Annotated[
     _particles("seed", int, min=0, help="The seed of the particles; by default 0."),
 ]
 _FOR_SEQUENCES = ("case", "unit", "lines", "column", "weights", "between", "label")
-_FOR_LOGS = ("ignore", "unknown", "count", "seed")
+_FOR_LOGS = ("ignore", "unknown", "skipped_times", "count", "seed")
 _FLAGS = {"gaps": "gap", "kinds": "kind", "count": "particles"}
 
 

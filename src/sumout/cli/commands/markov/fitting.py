@@ -96,7 +96,7 @@ def _fit_sequences(
     files: list[str], settings: Keywords, reading: Keywords, output: str | None, model: str | None, seed: int
 ) -> None:
     options.require_json(output, "A model of sequences")
-    for_networks = {"ignore", "unknown", *_KINDS["dynamic"][1]} - _KINDS["hidden"][1]
+    for_networks = {"ignore", "unknown", "skipped_times", *_KINDS["dynamic"][1]} - _KINDS["hidden"][1]
     refuse(for_networks & {*reading, *settings}, "a model without --structure")
     if model == "hidden" and "states" not in settings:
         raise ModelError("Give the number of hidden states with --states")

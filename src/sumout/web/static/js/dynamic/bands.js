@@ -24,7 +24,7 @@ function label(lag) {
   const step = course.cards ? course.cards.step - lag : null;
   const time = lag < 2 && course.cards?.times[lag]; // the bands further back are too narrow
   const shown = step < 0 ? "before the start" : `step ${step?.toLocaleString("en")}${time ? ` · ${time}` : ""}`;
-  const arcs = lag === 1 && step > 0 && hasOtherArcs() && " · drawn with the arcs of step 0";
+  const arcs = lag === 1 && step > 0 && hasOtherArcs() && " · arcs of step 0";
   return [h("strong", {}, lag ? `t − ${lag}` : "t"), step !== null && h("span", {}, shown, arcs)];
 }
 

@@ -84,6 +84,8 @@ async function showStep(signal) {
   do {
     step = course.step;
     const cards = await call("POST", modelPath("step"), { body: { ...outlook(), step }, signal });
+    if (cards.log !== course.log.stamp) follow(); // another window has changed it
+    signal.throwIfAborted();
     course.cards = { ...cards, step };
     const findings = new Map(Object.entries(cards.observed).map(([name, value]) => [name, { value, set: false }]));
     update("beliefs", { findings, beliefs: { ...cards, densities: {} }, prior: null });
@@ -141,6 +143,11 @@ function enter(name, value, set) {
 }
 
 divert({ applies: () => Boolean(state.model?.dynamic), enter, restart: () => follow() });
+
+addEventListener("focus", async () => {
+  const log = course.timeline && (await call("GET", modelPath("log")).catch(() => null));
+  if (log && course.timeline && log.stamp !== course.log.stamp) follow();
+});
 
 on("model", () => {
   const { dynamic, id } = state.model ?? {};

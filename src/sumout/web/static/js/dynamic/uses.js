@@ -1,12 +1,19 @@
 // What a dynamic network can do with a table.
 
 import { h } from "../base/dom.js";
+import { counted } from "../base/format.js";
 import { state } from "../base/store.js";
-import { AFRESH, changeLog } from "./course.js";
+import { AFRESH, changeLog, course } from "./course.js";
 
 const roles = (form) => [
   form.column("id", "Sequences are told apart by", "Nothing: one sequence", { guessed: true }),
   form.column("time", "Steps are ordered by", "The rows' order", { guessed: true }),
+  form.get("time") !== "" &&
+    form.choice("skipped_times", "Where the times skip ahead", [
+      [undefined, "Ask"],
+      ["fill", "Fill in empty steps"],
+      ["ignore", "Go on to the next row"],
+    ]),
   (form.get("id") ?? form.get("time")) === undefined &&
     h("p.muted.whole", {}, "A column that plainly is the id or the time is used as that, whatever it says below."),
 ];
@@ -17,7 +24,11 @@ const following = {
   action: "Follow the log",
   matches: true,
   takes: ["ignore", "unknown"],
-  fields: roles,
+  fields: (form) => [
+    ...roles(form),
+    course.log?.entries > 0 &&
+      h("p.whole", {}, `This log takes the place of the ${counted(course.log.entries, "cell")} entered by hand.`),
+  ],
   submit: (body) => changeLog("PUT", { body }, AFRESH),
 };
 
