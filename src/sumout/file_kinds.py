@@ -26,7 +26,10 @@ _OTHER = {"table": "model", "model": "table"}
 _MISTAKEN = {
     ("table", True): "Open it with load; in a command, the model comes before the table",
     ("table", False): "Give the rows as CSV, Parquet or a workbook",
-    ("model", True): "To make a model from its rows, use learn or fit; in a command, the model comes before the table",
+    (
+        "model",
+        True,
+    ): "A model can be learned from its rows, or fitted to them. Where both are given, the model is first",
     ("model", False): "Give the file that the modelling tool saved, such as a .bif, .xdsl, .net, .dne or .json",
 }
 

@@ -139,6 +139,9 @@ def cancellable(stop: threading.Event) -> Iterator[None]:
     Args:
         stop: The event to set.
 
+    Yields:
+        Nothing.
+
     Example:
         >>> import threading
         >>> stop = threading.Event()

@@ -15,7 +15,7 @@ from sumout.distributions.gaussian.arguments import as_number, findings, keys_of
 from sumout.distributions.gaussian.distribution import Gaussian
 from sumout.distributions.mixture import ContinuousMarginal, Mixture
 from sumout.distributions.poisson import Poisson
-from sumout.errors import DataError, ImpossibleEvidence, ModelError, listing
+from sumout.errors import DataError, ImpossibleEvidence, Message, ModelError, Remedy, listing
 from sumout.labels import Label
 from sumout.memory import require
 from sumout.network.network import Network
@@ -151,10 +151,15 @@ class HiddenMarkov(SequenceModel, Shown):
         _check_options(emissions, prior=prior, tolerance=tolerance)
         iterations, at_random = as_count(iterations, "iterations", 1), start is None and labels is None
         if not at_random and restarts not in (None, 1):
-            raise ModelError("restarts= is for random starts; leave it out with labels= or start=")
+            problem = "Restarts are for random starts, and this fit begins from labels or a model"
+            raise ModelError(Message(problem, Remedy("fit it once", "restarts", unset=True)))
         chosen = isinstance(states, str) and states == "auto"
-        if (chosen and not at_random) or (max_states is not None and not chosen):
-            raise ModelError("max_states= goes with states='auto', and that with neither labels= nor start=")
+        if chosen and not at_random:
+            problem = "The number of states cannot be chosen, since the labels or the starting model settle it"
+            raise ModelError(Message(problem, Remedy("keep their states", "states", unset=True)))
+        if max_states is not None and not chosen:
+            problem = "A bound on the number of states applies only where that number is chosen"
+            raise ModelError(Message(problem, Remedy("have it chosen", "states", "auto")))
         if start is None:
             sequences = series_list(sequences, unit_for(emissions), cls)
             steps = (seen := observations(sequences, emissions, gaps)).steps
