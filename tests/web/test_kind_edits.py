@@ -91,6 +91,12 @@ def test_the_inputs_of_a_gate_start_active_in_the_state_of_its_name(serve):
     assert api.downloaded().given().marginal("Top")["working"] == pytest.approx(0.9 * 0.9 * 0.5)
 
 
+def test_a_new_node_with_the_wrong_number_of_states_is_refused_in_plain_words(serve):
+    api, new = serve(Network([A])), {"name": "Top", "states": ["failed"], "parents": ["A"]}
+    assert api.edit("add_node", 422, kind="gate", **new)["message"] == "A gate has two states"
+    assert api.edit("add_node", 422, kind="logistic", **new)["message"] == "A logistic node needs two states or more"
+
+
 @pytest.mark.parametrize("descending", [False, True])
 def test_a_cpt_gives_back_the_noisy_max_node_whichever_way_its_states_run(serve, descending):
     causes = {"A": {"failed": {"mild": 0.3, "bad": 0.5}}, "B": {"worn": {"mild": 0.2, "bad": 0.1}}}

@@ -80,6 +80,8 @@ class AddNode(Body):
         cuts = None if kind == "binned" else self.cuts
         if not (states := self.states or (cuts and Binned.bin_names(cuts))):
             raise ModelError(f"Name at least one {'option' if kind == 'decision' else 'state'}")
+        if (kind == "gate" and len(states) != 2) or (kind == "logistic" and len(states) < 2):
+            raise ModelError("A gate has two states" if kind == "gate" else "A logistic node needs two states or more")
         if kind == "decision":
             return Decision(self.name, states)
         if kind == "noisy_max":

@@ -15,6 +15,7 @@ from sumout.web.editing.drafts import DRAFTS, draft_of
 from sumout.web.editing.formulas import as_formula, formula_draft
 from sumout.web.editing.grids import GridView, shown_grid
 from sumout.web.models import Model
+from sumout.web.slices.edits import reaching
 
 router = APIRouter(prefix="/api/models/{model}", tags=["models"])
 
@@ -81,8 +82,8 @@ def get_definition(document: Model, node: str) -> DefinitionView:
 @router.post("/formula")
 def try_formula(document: Model, body: FormulaTrial) -> FormulaReading:
     """What a formula would make of a node, or what is wrong with it. The model does not change."""
-    change = Change(document.history.current)
     try:
+        change = Change(reaching(document.history.current, body.formula))
         owner = blank(_UNNAMED, body.utility) if body.node is None else change.net[body.node]
         change.put(draft := formula_draft(change, owner, body.formula))
         node = next(node for node in change.built() if node.name == draft.name)

@@ -43,7 +43,8 @@ async function changeArc(op, parent, child) {
 /** The input of a gate counts at once, in states that the server had to choose. */
 async function sayWhenActive(input, gate) {
   const [{ active }] = await fetched("definition", gate);
-  toast(`${titleOf(input)} is active when it is “${active[input.name].join("” or “")}”. Edit the gate to change that.`);
+  const states = active[input.name]?.join("” or “"); // the arc may be undone already
+  if (states) toast(`${titleOf(input)} is active when it is “${states}”. Edit the gate to change that.`);
 }
 
 export const addArc = (parent, child) => changeArc("add_arc", state.nodes.get(parent), state.nodes.get(child));

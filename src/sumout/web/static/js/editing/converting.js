@@ -66,15 +66,16 @@ export async function changeKind(node) {
 export function takeContinuous(parent, child) {
   const [from, to] = [parent, child].map(titleOf);
   const cuts = parentCutsField(from);
+  const byBins = `${to} gets a CPT with a row for each range of ${from}. No belief changes yet.`;
   const options = [
-    ["binned", "By bins", `${to} gets a CPT with a row for each range of ${from}. No belief changes yet.`],
+    ["binned", "By bins", byBins],
     ["logistic", "As a logistic node", `The log odds of ${to} rise or fall with ${from}. ${OUTCOMES.logistic}`],
   ];
-  const chosen = choice(
-    "How it takes the parent",
-    options.slice(0, child.kind === "binned" ? 1 : 2),
-    () => (cuts.element.hidden = chosen.read() !== "binned"),
-  );
+  const chosen = choice("How it takes the parent", options, () => (cuts.element.hidden = chosen.read() !== "binned"));
+  const question = [
+    h("p.muted", {}, `${from} is a number, and ${to} has states. How should it take the number?`),
+    chosen.element,
+  ];
   function submit() {
     const kind = chosen.read();
     const arc = { op: "add_arc", parent: parent.name, child: child.name };
@@ -82,11 +83,7 @@ export function takeContinuous(parent, child) {
   }
   dialog({
     title: `An arc from ${from} to ${to}`,
-    body: [
-      h("p.muted", {}, `${from} is a number, and ${to} has states. How should it take the number?`),
-      chosen.element,
-      cuts.element,
-    ],
+    body: [child.kind === "binned" ? h("p.muted", {}, byBins) : question, cuts.element],
     action: "Add the arc",
     submit,
   });
