@@ -8,6 +8,7 @@ from scipy import stats
 
 import sumout
 from sumout import Decision, Discrete, Formula, Network, Utility
+from sumout.inference.decisions import continuous
 
 PRIOR, PROFIT = np.array([0.5, 0.3, 0.2]), np.array([-70, 50, 200])
 SOUNDING = np.array([[0.1, 0.3, 0.6], [0.3, 0.4, 0.3], [0.5, 0.4, 0.1]])
@@ -49,9 +50,9 @@ def test_a_consequence_of_an_open_decision_is_refused(oil):
 def test_a_policy_has_the_situations_that_can_arise(oil):
     found = oil.ask("policy", decision="Drill")
     assert found["given"] == ["Test", "Result"]
-    assert [row["best"] for row in found["rows"]] == ["yes", "yes", "yes", "no"]
-    assert [row["probability"] for row in found["rows"]] == pytest.approx([0, *PRIOR @ SOUNDING])
-    assert [row["values"]["yes"] for row in found["rows"][1:]] == pytest.approx(
+    assert [row["best"] for row in found["rows"]] == ["yes", "yes", "no", "yes"]
+    assert [row["probability"] for row in found["rows"]] == pytest.approx([*PRIOR @ SOUNDING, 0])
+    assert [row["values"]["yes"] for row in found["rows"][:3]] == pytest.approx(
         (PRIOR * PROFIT) @ SOUNDING / (PRIOR @ SOUNDING)
     )
     short = oil.ask("policy", decision="Drill", top=2)
@@ -85,6 +86,32 @@ def test_many_outcomes_are_summed_up_by_quantiles(serve):
     die = Discrete("Die", dict.fromkeys(range(1, 22), 1 / 21))
     api = serve(Network([die, Utility.from_array("Prize", np.arange(1, 22), ["Die"])]))
     assert api.ask("risk")["quantiles"] == [[0.05, 2], [0.25, 6], [0.5, 11], [0.75, 16], [0.95, 20]]
+
+
+def test_too_many_totals_are_estimated(serve):
+    """Each coin is a binary digit, so the total is uniform. The first is known to be 1."""
+    coins = [Discrete(f"C{i}", {0: 0.5, 1: 0.5}) for i in range(1, 31)]
+    worths = [Utility.from_array(f"U{i}", [0, 2.0**-i], [f"C{i}"]) for i in range(1, 31)]
+    found = serve(Network([*coins, *worths])).ask("risk", evidence={"C1": "1"})
+    shares, totals = np.transpose(found["quantiles"])
+    assert totals == pytest.approx(0.5 + shares / 2, abs=0.005)
+    assert found["draws"]
+
+
+def test_the_effect_of_a_decision_whose_result_is_in(oil):
+    found = oil.ask("effect", cause="Test", target="Drill", evidence={"Test": "yes", "Result": "closed"})
+    assert [each["done"] and each["done"]["marginal"]["yes"] for each in found["settings"]] == [None, 1]
+
+
+def test_a_case_is_integrated_once_for_all_its_questions(serve, monkeypatch):
+    calls, integrate = [], continuous.integrate_out
+    monkeypatch.setattr(continuous, "integrate_out", lambda *given: calls.append(1) or integrate(*given))
+    margin = Utility("Margin", formula="Stock * (Price - Stock)")
+    api = serve(Network([Formula("Price", "Normal(4, 1)"), Decision("Stock", [1, 2, 3]), margin]))
+    assert api.ask("decide")["options"]["Stock"]["values"] == pytest.approx({"1": 3, "2": 4, "3": 3}, abs=0.01)
+    assert api.ask("policy", decision="Stock")["options"]["best"] == ["2"]
+    assert len(calls) == 1
+    assert api.ask("decide", evidence={"Price": 6})["utilities"] == pytest.approx({"Margin": 9})
 
 
 def test_a_continuous_diagram_carries_its_error(serve):

@@ -1,5 +1,6 @@
 """What a learned model says of itself, after it has been saved and opened again."""
 
+import numpy as np
 import pytest
 from scipy.stats import beta
 
@@ -33,3 +34,18 @@ def test_a_model_that_was_not_learned_has_neither(serve):
     api = serve("asia")
     assert api.ask("interval", target="Cancer") == {"bounds": None, "lack": "counts", "rows": 0}
     assert api.get("/api/models/main/accuracy").json()["variables"] == {}
+
+
+def test_the_interval_of_an_effect_pairs_its_draws(serve):
+    """Z moves Y much and X little, so the doubt about Z's rate is common to both settings and drops out."""
+    counts = {(z, x): (100, 3 + 90 * z + 3 * x) for z in (0, 1) for x in (0, 1)}  # rows, and those with Y = 1
+    rows = [(z, x, int(at < ones)) for (z, x), (n, ones) in counts.items() for at in range(n)]
+    table = dict(zip("ZXY", np.array(rows).T.astype(str).tolist(), strict=True))
+    net = sumout.fit(sumout.Graph([("Z", "Y"), ("X", "Y")]), table)
+    found = serve(net).ask("interval", target="Y", do={"X": "1"}, minus={"do": {"X": "0"}})["bounds"]["1"]
+
+    rng = np.random.default_rng(0)
+    y = {cell: rng.beta(ones, n - ones, 10**5) for cell, (n, ones) in counts.items()}
+    z = rng.beta(200, 200, 10**5)
+    change = z * (y[1, 1] - y[1, 0]) + (1 - z) * (y[0, 1] - y[0, 0])
+    assert found == pytest.approx(np.quantile(change, [0.025, 0.975]), abs=0.01)

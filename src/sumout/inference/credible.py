@@ -79,7 +79,7 @@ class ParameterPosterior:
         draws, work = self.settings.draws, _DRAW + _DRAW_EACH * self.network.n_parameters
         memory.require(8 * draws * estimate.size, f"An interval from {draws:,} draws", "Ask for a lower level.")
         found, workload = np.empty((*estimate.shape, draws)), Workload(draws, "draws of the parameters")
-        for at, network in zip(range(draws), self._networks(), strict=False):
+        for at, network in zip(range(draws), self.networks(), strict=False):
             checkpoint()
             with workload.part():
                 charge(work)
@@ -94,7 +94,8 @@ class ParameterPosterior:
         high[shares] = np.where(1 - upper < _NEGLIGIBLE * (1 - lower), 1.0, upper)
         return np.array([low, high])
 
-    def _networks(self) -> Iterator[Network]:
+    def networks(self) -> Iterator[Network]:
+        """Endless draws. A node's depend only on the seed, so those for two questions can be paired."""
         network = self.network
         for drawn in self._together(self._whole) if self._whole else self._apart():
             yield (network := network.with_parameters([drawn.get(node.name, node) for node in network.nodes]))

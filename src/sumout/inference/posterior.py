@@ -212,7 +212,13 @@ class Posterior(Shown, ABC):
         return found
 
     def interval(
-        self, name: Label, level: float = 0.95, *, draws: int | None = None, seed: int = 0
+        self,
+        name: Label,
+        level: float = 0.95,
+        *,
+        draws: int | None = None,
+        seed: int = 0,
+        minus: "Posterior | None" = None,
     ) -> dict[Label, tuple[float, float]] | tuple[float, float]:
         """Find a credible interval for an answer of a fitted network: the doubt that comes from having few rows.
 
@@ -224,6 +230,8 @@ class Posterior(Shown, ABC):
             draws: How many sets of parameters are drawn from their posterior, each for a query. By default 1,000, or
                 250 if the method is not exact, and more for a level above 0.96.
             seed: Fixes those draws.
+            minus: A posterior of the same fitted network under other findings or interventions. The interval is then
+                that of the difference from its answer, such as a causal effect. Both are asked under each draw.
 
         Returns:
             For each state, its probability's (low, high). For a continuous variable, the (low, high) of its mean.
@@ -239,18 +247,21 @@ class Posterior(Shown, ABC):
         """
         from sumout.inference.credible import Credibility, ParameterPosterior
 
-        node, evidence = self.network[name], dict(self.evidence)
+        node, settings = self.network[name], Credibility.of(level, draws, seed, self.method.is_exact)
 
-        def answer(post: Posterior) -> Floats:
-            found = post.marginal(name)
+        def answer(post: Posterior, drawn: BaseNetwork | None = None) -> Floats:
+            found = (post if drawn is None else post.method.posterior(drawn, dict(post.evidence))).marginal(name)
             return np.array(list(found.values()) if isinstance(found, Marginal) else [found.mean])
 
-        settings = Credibility.of(level, draws, seed, self.method.is_exact)
-        doubt = ParameterPosterior(self.network, [node.name, *evidence], settings)
-        estimate = answer(self)
-        low, high = doubt.bounds(
-            lambda net: answer(self.method.posterior(net, evidence)), estimate, [node.is_discrete] * len(estimate)
-        ).tolist()
+        doubt, estimate = ParameterPosterior(self.network, [node.name, *self.evidence], settings), answer(self)
+        if minus is None:
+            ends = doubt.bounds(lambda net: answer(self, net), estimate, [node.is_discrete] * len(estimate))
+        else:
+            twins = ParameterPosterior(minus.network, [node.name, *minus.evidence], settings).networks()
+            ends = doubt.bounds(
+                lambda net: answer(self, net) - answer(minus, next(twins)), estimate - answer(minus), []
+            )
+        low, high = ends.tolist()
         return dict(zip(node.states, zip(low, high, strict=True), strict=True)) if node.states else (low[0], high[0])
 
     def joint(self, *names: Label) -> "Joint | Gaussian | Mixture":

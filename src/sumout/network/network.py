@@ -3,26 +3,24 @@
 import copy
 import dataclasses
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, TypedDict, cast
-
-import numpy as np
 
 from sumout.engine.model import CompiledNetwork
 from sumout.errors import EvidenceError, Message, ModelError, Remedy
 from sumout.graph.dag import Graph
 from sumout.labels import Label, Labels
 from sumout.network.base import BaseNetwork
+from sumout.network.binding import VariableNames, bind_all
 from sumout.network.compile import compile_network, recompiled
 from sumout.network.evidence import interventions
 from sumout.network.identifiability import Identifiability, truly_hidden
 from sumout.network.inheritance import Inheritance
-from sumout.network.nodes.continuous import Continuous, Linear
-from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node, as_note
 from sumout.network.scenario import Scenario, checked_scenarios
+from sumout.network.surgery import constant_node, remembering
 from sumout.remedies import ASSUME_CAUSAL, refitting
 
 if TYPE_CHECKING:
@@ -95,11 +93,11 @@ class Network(BaseNetwork):
             raise ModelError("A Network takes a list of one or more nodes, such as [Discrete('Rain', {...}), ...]")
         if provenance and (known := provenance.schema.percentiles):
             given = [node.with_percentiles(known[node.name]) if node.name in known else node for node in given]
-        names, graph, bound = _bound(given)
+        names, graph, bound = bind_all(given)
         variables = tuple(node for node in bound if node.role != "utility")
         self._set(diagram=graph, utilities=tuple(node for node in bound if node.role == "utility"))
         if self.utilities:
-            names = _VariableNames(variables, self.utilities)
+            names = VariableNames(variables, self.utilities)
             graph = Graph(((parent, node.name) for node in variables for parent in node.parents), names.values)
         self._set_nodes(names, variables)
         self._set(
@@ -305,7 +303,8 @@ class Network(BaseNetwork):
                 )
                 raise EvidenceError(Message(problem, ASSUME_CAUSAL))
         constants = [constant_node(self.nodes[v], x) for v, x in (findings.states | findings.numbers).items()]
-        after = self.replace(*constants, *self._remembering(findings.labelled))
+        in_order = map(self.__getitem__, self.graph.order if self.decisions else ())
+        after = self.replace(*constants, *remembering(in_order, findings.labelled))
         if not (after.provenance and self.hidden):
             return after
         former = {name: self[name].parents for name in findings.labelled} | self._former_parents()
@@ -521,18 +520,6 @@ class Network(BaseNetwork):
             self.identifiability.require(self.identifiability.measured)
         return Ancestral(self, self.graph.order, seed)
 
-    def _remembering(self, settings: Collection[Label]) -> Iterator[Node]:
-        """The decisions that come next after some that are set, with what those knew among their own parents."""
-        passed_on: dict[Label, tuple[Label, ...]] = {}
-        for node in map(self.__getitem__, self.graph.order if self.decisions else ()):
-            recalled = tuple(dict.fromkeys(name for parent in node.parents for name in passed_on.get(parent, ())))
-            if node.role != "decision":
-                passed_on[node.name] = recalled
-            elif node.name in settings:
-                passed_on[node.name] = *node.parents, *recalled
-            elif recalled:
-                yield node._with(parents=tuple(dict.fromkeys((*node.parents, *recalled))))
-
     def _former_parents(self) -> dict[Label, tuple[Label, ...]]:
         """Of each variable that an intervention in doubt has set, and no later edit has freed."""
         records = self.provenance.interventions if self.provenance else ()
@@ -548,50 +535,3 @@ class Network(BaseNetwork):
     @cached_property
     def _all_names(self) -> Labels:
         return Labels((node.name for node in self.all_nodes), "variable", "the network")
-
-
-class _VariableNames(Labels):
-    """The variables of a network that also has utilities."""
-
-    def __init__(self, variables: Sequence[Node], utilities: Sequence[Node]) -> None:
-        if not variables:
-            raise ModelError("A Network needs a variable or a decision beside its utilities")
-        super().__init__((node.name for node in variables), "variable", "the network")
-        self._utilities = Labels((node.name for node in utilities), "utility", "the network")
-
-    def mismatch(self, value: object) -> str:
-        if value in self._utilities:
-            return f"{value!r} is a utility and no variable. decide gives the expected utility and the risk profile"
-        return super().mismatch(value)
-
-
-def constant_node(node: Node, value: float) -> Node:
-    """A node with no parents that is certain of the state at a position, or of a number."""
-    if not node.is_discrete:
-        return Continuous(node.name, Linear(value, sd=0), scale=node.scale, **node.notes)
-    certain = np.arange(len(node.states)) == value
-    return Discrete.from_array(node.name, node.states, certain, cuts=node.cuts, bounds=node.bounds, **node.notes)
-
-
-def _bound(given: Sequence[Node]) -> tuple[Labels, Graph, list[Node]]:
-    """The names of the nodes, their graph, and each node checked against its parents."""
-    names, nodes = Labels((node.name for node in given), "variable", "the network"), list(given)
-    spelt, parents = names.values, [_parent_positions(node, names) for node in nodes]
-    graph = Graph(((spelt[i], name) for name, own in zip(spelt, parents, strict=True) for i in own), spelt)
-    for at in map(names.index, graph.order):  # a node's states may follow from those of its parents
-        own = [nodes[i] for i in parents[at]]
-        for parent in own:
-            if parent.role == "utility" != nodes[at].role:
-                raise ModelError(f"The utility {parent.name!r} can be a parent only of utilities, not of {spelt[at]!r}")
-        nodes[at] = nodes[at].bind(own)
-    return names, graph, nodes
-
-
-def _parent_positions(node: Node, names: Labels) -> list[int]:
-    try:
-        positions = [names.index(parent, ModelError) for parent in node.parents]
-    except ModelError as error:
-        raise ModelError(f"In the parents of {node.name!r}: {error}") from None
-    if len(set(positions)) < len(positions):
-        raise ModelError(f"The parents of {node.name!r} name one variable twice: {node.parents!r}")
-    return positions

@@ -22,9 +22,9 @@ from sumout import (
 )
 from sumout.web import limits
 from sumout.web.cases import Case
-from sumout.web.documents import History
 from sumout.web.lanes import LaneTask, answered, cost_of, sampling_cost
 from sumout.web.models import Model
+from sumout.web.strategies import Dilemma
 
 router = APIRouter(prefix="/api/models/{model}", tags=["questions"])
 
@@ -57,13 +57,13 @@ class Beliefs(BaseModel):
 async def query(document: Model, request: Request, body: Query) -> Beliefs:
     """The marginals given some findings."""
     history = document.history
-    return await answered(request, lambda: beliefs(history, body))
+    return await answered(request, lambda: beliefs(body.dilemma(history.current.net), history.number, body))
 
 
-def beliefs(history: History, query: Query) -> LaneTask[Beliefs]:
-    post = query.posterior(history.current.net, Sampling(query.samples) if query.samples else None)
+def beliefs(dilemma: Dilemma, revision: int, query: Query) -> LaneTask[Beliefs]:
+    post = dilemma.posterior(Sampling(query.samples) if query.samples else None)
     operations = sampling_cost(post, query.samples) if query.samples else cost_of(post, query.variables)
-    return LaneTask(operations, lambda: beliefs_of(post, history.number, query))
+    return LaneTask(operations, lambda: beliefs_of(post, revision, query))
 
 
 def beliefs_of(post: Posterior, revision: int, query: Query) -> Beliefs:

@@ -1,5 +1,6 @@
-"""The findings of a request. Each request brings all of them, and the server remembers none."""
+"""The findings of a request. Each request brings all of them, and no answer depends on an earlier one."""
 
+from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, TypeAlias
 
@@ -7,11 +8,13 @@ from pydantic import Field, FiniteFloat, StrictBool, StrictFloat, StrictInt, Str
 from pydantic_core import PydanticCustomError
 
 from sumout import Between, Exact, Label, Likelihood, Network, Posterior, Sampling, Scenario
-from sumout.web import limits
 from sumout.web.bodies import Body
 from sumout.web.strategies import Dilemma
 
 Value: TypeAlias = StrictStr | StrictBool | StrictInt | StrictFloat
+
+_integrated: deque[tuple[Network, str, Dilemma]] = deque(maxlen=8)
+"""The last cases of diagrams with continuous variables. Solving one takes seconds, and the page asks much of each."""
 
 
 class Range(Body):
@@ -54,16 +57,18 @@ class Case(Stated):
 
     def dilemma(self, net: Network) -> Dilemma:
         """The network after `do`, with the evidence as the library takes it."""
+        case = self.model_dump_json(include=set(Case.model_fields))
+        for _, _, dilemma in (each for each in _integrated.copy() if each[0] is net and each[1] == case):
+            return dilemma
         scenario = self.as_scenario()
-        net = net.intervened(scenario, assume_causal=self.assume_causal)
-        return Dilemma(net, dict(scenario.evidence), self.risk_tolerance, self.local)
+        after = net.intervened(scenario, assume_causal=self.assume_causal)
+        dilemma = Dilemma(after, dict(scenario.evidence), self.risk_tolerance, self.local)
+        if net.utilities and not net.is_discrete:
+            _integrated.append((net, case, dilemma))
+        return dilemma
 
     def posterior(self, net: Network, method: Exact | Sampling | None = None) -> Posterior:
-        """In an influence diagram, the open decisions are taken for the best."""
-        dilemma = self.dilemma(net)
-        net = dilemma.strategy.network if net.decisions and net.utilities else dilemma.net
-        exact = Exact(limits.QUESTION_MEMORY) if _has_closed_form(net, dilemma.evidence) else None
-        return net.given(dilemma.evidence, method=method or exact)
+        return self.dilemma(net).posterior(method)
 
 
 def as_json(findings: Mapping[Label, object]) -> dict[str, Any]:
@@ -86,8 +91,3 @@ def _for_library(finding: Finding) -> object:
     if isinstance(finding, Range):
         return Between(*finding.between)
     return Likelihood(finding) if isinstance(finding, dict) else finding
-
-
-def _has_closed_form(net: Network, evidence: Mapping[Any, object]) -> bool:
-    ranged = (name for name, finding in evidence.items() if isinstance(finding, Between))
-    return net.is_exact and all(net[name].is_discrete for name in ranged)

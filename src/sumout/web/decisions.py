@@ -1,18 +1,20 @@
 """The API for influence diagrams: the best strategy, a decision's policy, the value of information, and the risk."""
 
+import math
+import time
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from sumout import EvidenceError, Label, Node, Strategy
+from sumout import EvidenceError, Label, Node, Strategy, TooLarge
 from sumout.web import limits
 from sumout.web.beliefs import Beliefs, Query, beliefs
 from sumout.web.cases import Case
-from sumout.web.lanes import LaneTask, answered
+from sumout.web.lanes import LaneTask, answered, require_affordable
 from sumout.web.models import Model
 from sumout.web.strategies import Dilemma
 
@@ -20,6 +22,9 @@ router = APIRouter(prefix="/api/models/{model}", tags=["decisions"])
 
 _OUTCOMES = 8  # of a risk profile; more are summed up by quantiles
 _SHARES = (0.05, 0.25, 0.5, 0.75, 0.95)
+_MOST_TOTALS = 1e6  # that the utilities' tables could add up to; beyond it the risk profile is estimated
+_DRAWS = 100_000  # for that estimate
+_SECONDS = 1.0  # after which the remaining utilities go without a mean
 
 
 class Options(BaseModel):
@@ -47,13 +52,15 @@ async def decide(document: Model, request: Request, body: Query) -> Decided:
     history = document.history
 
     def plan() -> LaneTask[Decided]:
-        dilemma, marginals = body.dilemma(history.current.net), beliefs(history, body)
-        strategy, net = dilemma.strategy, dilemma.net
-        spare = int(limits.QUICK_OPERATIONS / dilemma.operations)  # further solutions that keep the answer quick
-        counts = np.cumsum([len(net[name].states) for name in strategy.decisions])
-        valued, solutions = strategy.decisions[: max(1, int((counts <= spare).sum()))], int(counts[:1].sum())
+        dilemma = body.dilemma(history.current.net)
+        net = dilemma.net
+        spare = int(limits.QUICK_OPERATIONS / dilemma.induction)  # further solutions that keep the answer quick
 
         def run() -> Decided:
+            strategy, marginals = dilemma.strategy, beliefs(dilemma, history.number, body)
+            require_affordable(marginals.operations)
+            counts = np.cumsum([len(net[name].states) for name in strategy.decisions])
+            valued = strategy.decisions[: max(1, int((counts <= spare).sum()))]
             return Decided(
                 **dict(marginals.run()),
                 expected_utility=strategy.expected_utility,
@@ -62,10 +69,12 @@ async def decide(document: Model, request: Request, body: Query) -> Decided:
                 optimality=strategy.optimality,
                 open=list(map(str, strategy.decisions)),
                 options={str(name): _options(strategy, name) for name in valued},
-                utilities={str(node.name): dilemma.expected(node.name) for node in net.utilities[:spare]},
+                utilities=_means(dilemma, spare),
             )
 
-        return LaneTask(marginals.operations + solutions * dilemma.operations, run)
+        options = max((len(node.states) for node in net.decisions), default=0)
+        sampling = body.samples * len(net) if body.samples else 0
+        return LaneTask(dilemma.operations + options * dilemma.induction + sampling, run)
 
     return await answered(request, plan)
 
@@ -76,6 +85,16 @@ def _options(strategy: Strategy, decision: Label) -> Options:
         best = strategy.best(decision)
     values = {str(option): value for option, value in strategy.options(decision).items()}
     return Options(values=values, best=list(map(str, best)))
+
+
+def _means(dilemma: Dilemma, most: int) -> dict[str, float]:
+    """The total is known already. Each other utility takes a solution of its own."""
+    early, deadline = {node.name for node in dilemma.net.utilities[:most]}, time.thread_time() + _SECONDS
+    return {
+        str(name): dilemma.expected(name)
+        for name in (node.name for node in dilemma.net.utilities)
+        if name == dilemma.total or (name in early and time.thread_time() < deadline)
+    }
 
 
 class AboutDecision(Case):
@@ -96,7 +115,9 @@ class Situation(BaseModel):
 class PolicyView(BaseModel):
     options: Options
     given: list[str] = Field(description="The requisite observations.")
-    rows: list[Situation] = Field(description="The situations that can arise, or the likeliest `top` of them.")
+    rows: list[Situation] = Field(
+        description="The likeliest `top` situations. Those that only another strategy leads to come last."
+    )
     total: int
 
 
@@ -107,7 +128,8 @@ async def policy(document: Model, request: Request, body: AboutDecision) -> Poli
 
     def plan() -> LaneTask[PolicyView]:
         dilemma, node = body.dilemma(net), net[body.decision]
-        return LaneTask(dilemma.operations * (3 + len(node.states)), lambda: _policy(dilemma.strategy, node, body.top))
+        operations = dilemma.operations + dilemma.induction * (2 + len(node.states))
+        return LaneTask(operations, lambda: _policy(dilemma.strategy, node, body.top))
 
     return await answered(request, plan)
 
@@ -116,6 +138,7 @@ def _policy(strategy: Strategy, node: Node, top: int) -> PolicyView:
     table = strategy.policy(node.name)
     table, given = table[table["reachable"]], [str(name) for name in table.index.names if name is not None]
     shown = table.iloc[np.sort(np.argsort(-table["probability"].to_numpy(), kind="stable")[:top])]
+    shown = shown.sort_values("probability", key=lambda p: p == 0, kind="stable")
     keys = shown.index.to_frame().to_numpy(object)[:, : len(given)]
     rows = [
         Situation(
@@ -160,9 +183,14 @@ async def worth(document: Model, request: Request, body: Inquiry) -> list[Gain]:
         asked = {"before": body.before, "evidence": dilemma.evidence, **dilemma.settings}
 
         def run() -> list[Gain]:
-            found = {name: dilemma.net.value_of_observing(name, test=test, **asked) for name in names}
-            gains = [Gain(variable=str(name), value=gain, stderr=gain.stderr or None) for name, gain in found.items()]
-            return sorted(gains, key=lambda gain: -gain.value)
+            if body.variable is None:
+                table = dilemma.net.value_of_observing(candidates=names, **asked).reset_index()
+                return [
+                    Gain(variable=str(row["variable"]), value=row["value"], stderr=row.get("stderr") or None)
+                    for row in table.to_dict("records")
+                ]
+            gain = dilemma.net.value_of_observing(names[0], test=test, **asked)
+            return [Gain(variable=str(names[0]), value=gain, stderr=gain.stderr or None)]
 
         return LaneTask(dilemma.operations * sum(1 + len(net[name].states) for name in names), run)
 
@@ -194,6 +222,7 @@ class Risk(BaseModel):
     mean: float | None = Field(description="Of `utility`.")
     outcomes: list[tuple[float, float]] = Field(description="Each total utility with its probability, if they are few.")
     quantiles: list[tuple[float, float]] = Field(description="Otherwise, shares with the totals that they do not pass.")
+    draws: int | None = Field(default=None, description="If the totals are too many, the cases that estimate those.")
 
 
 @router.post("/risk")
@@ -208,15 +237,27 @@ async def risk(document: Model, request: Request, body: AboutUtility) -> Risk:
 
         def run() -> Risk:
             mean = None if body.utility is None else dilemma.expected(net[body.utility].name)
-            profile = dilemma.strategy.risk_profile
-            if not isinstance(profile, dict):
+            profile = _exact_profile(dilemma)
+            draws = _DRAWS if profile is None else None
+            if profile is None:
+                totals = np.quantile(dilemma.strategy.sample_totals(_DRAWS, seed=0), _SHARES, method="inverted_cdf")
+            elif not isinstance(profile, dict):
                 totals = profile.quantile(_SHARES)
             elif len(profile) > _OUTCOMES:
                 totals = np.quantile(list(profile), _SHARES, weights=list(profile.values()), method="inverted_cdf")
             else:
                 return Risk(mean=mean, outcomes=list(profile.items()), quantiles=[])
-            return Risk(mean=mean, outcomes=[], quantiles=list(zip(_SHARES, totals.tolist(), strict=True)))
+            return Risk(mean=mean, outcomes=[], quantiles=list(zip(_SHARES, totals.tolist(), strict=True)), draws=draws)
 
-        return LaneTask(dilemma.operations * (2 + len(net.utilities)), run)
+        return LaneTask(4 * dilemma.operations, run)
 
     return await answered(request, plan)
+
+
+def _exact_profile(dilemma: Dilemma) -> Any:
+    """None where the totals are too many to list."""
+    tables = (node.array for node in dilemma.net.utilities if node.expression is None)
+    if math.prod(len(np.unique(table)) for table in tables) <= _MOST_TOTALS:
+        with suppress(TooLarge):
+            return dilemma.strategy.risk_profile
+    return None

@@ -51,14 +51,31 @@ def test_decisions_are_taken_in_turn_from_the_keyboard(page, opened):
     strategy = page.get_by_label("Best strategy")
     expect(strategy).to_contain_text("22.5expected utilityTest: yes")
     bar(page, "Result", "diffuse").click()
-    expect(page.get_by_role("alert")).to_contain_text("which is still open")
-    press(page, "/", *"test", "Enter", "2", "ArrowDown")
-    settled(page)
-    bar(page, "Result", "diffuse").click()
-    press(page, "Escape")
+    expect(page.get_by_role("alert")).to_contain_text("Result = diffuse can be known only once Test has been decided")
+    button(page, "Take Test = yes").press("Enter")
     expect(strategy).to_contain_text("−10expected utilityDrill: no")
-    press(page, "c")
+    button(page, "Clear Test").press("Enter")
+    button(page, "Clear it too").press("Enter")
+    expect(strategy).to_contain_text("22.5expected utility")
+    press(page, "/", *"test", "Enter", "2")
+    expect(button(page, "Clear Test")).to_be_visible()
+    expect(page.locator("#findings")).not_to_contain_text("P(findings)")
+    press(page, "Escape", "c")
+    settled(page)
     strategy.get_by_text("Risk and memory").press("Enter")
     press(page, "Tab", *"300", "Enter")
     expect(strategy).to_contain_text("10.89")
-    expect(strategy).to_contain_text("certainty equivalent")
+    page.reload()
+    expect(strategy).to_contain_text("10.89certainty equivalent")
+    button(page, "Count only the mean").click()
+    expect(strategy).not_to_contain_text("certainty equivalent")
+
+
+def test_decisions_whose_order_is_open_can_each_know_only_their_parents(page, opened):
+    """If B went second, it would remember the coin that only A sees."""
+    coin, guesses = sumout.Discrete("Coin", {0: 0.5, 1: 0.5}), [0, 1]
+    decisions = [sumout.Decision("A", guesses, ["Coin"]), sumout.Decision("B", guesses)]
+    opened(sumout.Network([coin, *decisions, sumout.Utility("Right", formula="(A == Coin) + (B == Coin)")]))
+    button(page, "Let each decision know only its parents").click()
+    expect(page.get_by_label("Best strategy")).to_contain_text("1.5expected utility")
+    expect(page.get_by_label("Best strategy")).to_contain_text("B: any option")

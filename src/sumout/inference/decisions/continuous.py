@@ -32,10 +32,11 @@ from sumout.inference.numerical.reduction import closure, unused_name
 from sumout.inference.posterior import Posterior
 from sumout.labels import Label
 from sumout.network.evidence import Between
-from sumout.network.network import Network, constant_node
+from sumout.network.network import Network
 from sumout.network.nodes.continuous import Continuous
 from sumout.network.nodes.formula import undefined_formula
 from sumout.network.nodes.node import Node, Values
+from sumout.network.surgery import constant_node
 
 _MOST_QUERIES = 1 << 12
 _FARTHEST = 600  # risk tolerances from the mean, beyond which the exponential utility leaves the range of floats

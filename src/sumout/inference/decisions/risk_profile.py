@@ -13,7 +13,7 @@ import numpy as np
 from sumout import memory
 from sumout.arrays import Floats, Ints
 from sumout.engine.model import Factor
-from sumout.errors import TooLarge
+from sumout.errors import Message, Remedy, TooLarge
 from sumout.inference.decisions.contraction import PART, Engine
 from sumout.inference.decisions.diagram import DiscreteDiagram
 from sumout.inference.decisions.tables import Potential, added
@@ -21,7 +21,7 @@ from sumout.inference.decisions.tables import Potential, added
 _AT_ONCE = 1 << 18  # combinations of states over which all the terms are added in one table
 _SAME = 1e-13  # of their size, within which sums differ only by rounding
 _MOST_TOTALS = 1 << 20
-_ADVICE = "Draw cases from the strategy's network to estimate it."
+_ADVICE = Remedy("estimate it", "sample_totals", python="call the strategy's sample_totals(n)")
 
 
 def risk_profile(diagram: DiscreteDiagram, engine: Engine) -> dict[float, float]:
@@ -38,7 +38,7 @@ def risk_profile(diagram: DiscreteDiagram, engine: Engine) -> dict[float, float]
         addends = np.broadcast_to(term.over(kept), logs.shape[1:])[cells[1:]]
         totals, index = _merged(totals[cells[0]] + addends, np.abs(totals[cells[0]]) + np.abs(addends))
         if len(totals) > _MOST_TOTALS:
-            raise TooLarge(f"The total utility takes over {_MOST_TOTALS:,} different values. {_ADVICE}")
+            raise TooLarge(Message(f"The total utility takes over {_MOST_TOTALS:,} different values", _ADVICE))
         frontier, carried = ahead, np.zeros((len(totals), *(cards[v] for v in ahead)))
         np.add.at(carried, (index, *cells[1 : 1 + len(ahead)]), np.exp(logs[cells] - logs.max()))
     return {float(f"{total:.15g}"): p for total, p in zip(totals, (carried / carried.sum()).tolist(), strict=True) if p}

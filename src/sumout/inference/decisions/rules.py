@@ -9,9 +9,10 @@ import numpy as np
 from sumout.errors import EvidenceError, ModelError, listing
 from sumout.labels import Label
 from sumout.network.evidence import Findings
-from sumout.network.network import Network, constant_node
+from sumout.network.network import Network
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node
+from sumout.network.surgery import constant_node
 
 
 def read_findings(net: Network, evidence: Mapping[Any, object] | None) -> Findings:

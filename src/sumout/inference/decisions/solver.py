@@ -27,15 +27,12 @@ _SAME = 1000  # roundings within which two orders of the decisions are worth the
 
 
 def solve(problem: DecisionProblem) -> tuple[DiscreteDiagram, Solution]:
-    diagram, engine, tolerance = discrete_diagram(problem), problem.engine, problem.risk_tolerance
+    diagram = discrete_diagram(problem)
     if not _is_possible(problem, diagram):
         raise impossible_evidence(problem.findings.labelled, lambda some: _is_impossible(problem, some))
     try:
-        if problem.is_local:
-            observed = {d: [v for v in problem.parents[d] if v in diagram.cards] for d in problem.open}
-            return diagram, local_optimum(diagram, observed, engine, tolerance)
-        solution = induction(diagram, engine, tolerance).solve()
-        for rival in problem.rivals():
+        solution = optimum(problem, diagram)
+        for rival in () if problem.is_local else problem.rivals():
             _require_same(problem, rival, solution, diagram.stderr or 0.0)
     except PolicyTooLarge as error:
         names = problem.net.variables
@@ -44,10 +41,18 @@ def solve(problem: DecisionProblem) -> tuple[DiscreteDiagram, Solution]:
                 f"The policy of {names[error.decision]!r} must tell apart the states of {len(error.observed):,} "
                 f"variables ({listing((names[v] for v in error.observed), 6)}). The policies need about {error}. "
                 "Give some of them as evidence",
-                engine.remedy,
+                problem.engine.remedy,
             )
         ) from None
     return diagram, solution
+
+
+def optimum(problem: DecisionProblem, diagram: DiscreteDiagram) -> Solution:
+    """Of the problem's diagram, in which further decisions may follow rules."""
+    if not problem.is_local:
+        return induction(diagram, problem.engine, problem.risk_tolerance).solve()
+    observed = {d: [v for v in problem.parents[d] if v in diagram.cards] for d in problem.open if d not in diagram.cpts}
+    return local_optimum(diagram, observed, problem.engine, problem.risk_tolerance)
 
 
 def decision_cost(net: Network, observed: Sequence[int]) -> Cost:

@@ -11,14 +11,15 @@ import numpy as np
 from sumout import memory
 from sumout.arguments import listed
 from sumout.arrays import Floats
+from sumout.engine.model import Factor
 from sumout.errors import EvidenceError, listing
 from sumout.inference.decisions.diagram import DiscreteDiagram
 from sumout.inference.decisions.induction import DecisionRule, Induction
 from sumout.inference.decisions.problem import DecisionProblem
 from sumout.inference.decisions.rules import decision_position
-from sumout.inference.decisions.solver import solve
+from sumout.inference.decisions.solver import optimum, solve
 from sumout.labels import Label
-from sumout.network.network import Network, constant_node
+from sumout.network.network import Network
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.tabular import labelled_rows
 
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from sumout.distributions.mixture import ContinuousDistribution
+    from sumout.inference.posterior import Posterior
 
 
 class Strategy:
@@ -94,11 +96,31 @@ class Strategy:
             from sumout.inference.decisions.risk_profile import risk_profile
 
             return risk_profile(self._followed, problem.engine)
-        from sumout.inference.decisions.continuous import as_variable, total_of
+        post, total = self._with_total()
+        return cast("ContinuousDistribution", post.marginal(total))
 
-        total = as_variable(problem.summands[-1].utility.name, total_of(problem.summands), self._net)
-        post = Network([*self.network.nodes, total]).given(self.evidence, method=problem.query_method)
-        return cast("ContinuousDistribution", post.marginal(total.name))
+    def sample_totals(self, n: int, seed: int | None = None) -> Floats:
+        """Draw total utilities, which estimate a `risk_profile` that is too large to list.
+
+        Args:
+            n: How many.
+            seed: Fixes the draws.
+
+        Returns:
+            The total of each of `n` cases in which the strategy is followed, given the evidence.
+
+        Example:
+            >>> sorted(set(sumout.example("wildcatter").decide().sample_totals(1000, seed=0).tolist()))
+            [-80.0, -10.0, 40.0, 190.0]
+        """
+        problem = self._problem
+        if not self._net.is_discrete:
+            post, total = self._with_total()
+            return post.sample(n, seed)[total].to_numpy(float)
+        cases = self.network.given(self.evidence, method=problem.query_method).sample(n, seed)
+        codes = [cases.iloc[:, at].cat.codes.to_numpy() for at in range(len(self._net))]
+        terms = (summand.tabulated(self._net, {}) for summand in problem.summands)
+        return sum((term.array[tuple(codes[v] for v in term.variables)] for term in terms), np.zeros(n))
 
     def options(self, decision: Label) -> dict[Label, float]:
         """Find what each option is worth if it is taken whatever is seen, and the other open decisions are the best.
@@ -116,10 +138,10 @@ class Strategy:
             >>> {option: round(value, 6) for option, value in options.items()}
             {'no': 20.0, 'yes': 22.5}
         """
-        rule = self._rule(decision)
-        node, problem = self._net.nodes[rule.decision], self._problem
-        taken = ({rule.decision: constant_node(node, option).bind([])} for option in range(len(node.states)))
-        return {state: solve(problem.following(each))[1].value for state, each in zip(node.states, taken, strict=True)}
+        at = self._rule(decision).decision
+        states = self._net.nodes[at].states
+        taken = (self._diagram.following({at: Factor((at,), certain, True)}) for certain in np.eye(len(states)))
+        return {state: optimum(self._problem, diagram).value for state, diagram in zip(states, taken, strict=True)}
 
     def best(self, decision: Label) -> tuple[Label, ...]:
         """Find the best options of a decision that has nothing more to learn.
@@ -230,6 +252,14 @@ class Strategy:
     @cached_property
     def _followed(self) -> DiscreteDiagram:
         return self._diagram.following(self._solution.cpts())
+
+    def _with_total(self) -> "tuple[Posterior, Label]":
+        """The posterior of the `network` with one more variable, the total utility, and its name."""
+        from sumout.inference.decisions.continuous import as_variable, total_of
+
+        problem = self._problem
+        total = as_variable(problem.summands[-1].utility.name, total_of(problem.summands), self._net)
+        return Network([*self.network.nodes, total]).given(self.evidence, method=problem.query_method), total.name
 
     def _rule(self, name: Label) -> DecisionRule:
         if (decision := decision_position(self._net, name)) not in self._rules:

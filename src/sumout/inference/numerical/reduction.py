@@ -13,10 +13,10 @@ from sumout.formula.tree import Constant, draws, substituted
 from sumout.graph.dseparation import reachable
 from sumout.labels import Label
 from sumout.network.base import can_compile
-from sumout.network.network import constant_node
 from sumout.network.nodes.continuous import Continuous
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.node import Node, Values
+from sumout.network.surgery import constant_node
 
 _Variable = TypeVar("_Variable")
 

@@ -77,7 +77,9 @@ class _Study:
         if cause == target or self._cause.role == "utility":
             raise EvidenceError("An effect is that of one variable on another")
         self._case = about.aside(net, cause, target)
-        self._post, fixed = self._case.asked(net), self._case.fixed(net)
+        # Findings on the consequences of a decision cannot hold while it is open, so one that is taken stays so here.
+        base = about.aside(net, target) if self._cause.role == "decision" else self._case
+        self._post, fixed = base.asked(net), self._case.fixed(net)
         self._path = directed_path(((a, b) for a, b in net.diagram.edges if b not in fixed), cause, target)
         self._undirected = None if about.assume_causal else unknown_direction(net, cause, target, fixed)
         self._gapped = [] if about.assume_causal else [n for n in gapped(net, cause, target) if n.name not in fixed]

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from sumout import Label, ModelError, Network, Posterior
 from sumout.web.answers.accuracy import is_outdated
 from sumout.web.answers.asking import BRISK_OPERATIONS, Estimable, bearing_on, marginal_cost, served
+from sumout.web.cases import Stated
 from sumout.web.lanes import LaneTask
 
 router = APIRouter()
@@ -23,6 +24,7 @@ Lack = Literal["counts", "edited", "hidden", "slow"]
 
 class Doubted(Estimable):
     target: str
+    minus: Stated | None = Field(None, description="Other findings. The interval is of the difference from theirs.")
 
 
 class IntervalView(BaseModel):
@@ -35,11 +37,12 @@ class IntervalView(BaseModel):
 def interval(net: Network, about: Doubted) -> LaneTask[IntervalView]:
     """How sure a learned model is of a belief, as `Posterior.interval` gives it."""
     post, rows = about.asked(net), net.provenance.rows if net.provenance else 0
-    draws, operations = affordable_draws(post, about.target)
-    lack = lack_of(net, post, about.target, operations)
+    other = about.model_copy(update=dict(about.minus)).asked(net) if about.minus else None
+    draws, operations = affordable_draws(post, about.target, 2 if about.minus else 1)
+    lack = lack_of(net, post, about.target, operations) or (other and lack_of(net, other, about.target, operations))
 
     def run() -> IntervalView:
-        found = None if lack else bounds_of(post, about.target, draws)
+        found = None if lack else bounds_of(post, about.target, draws, other)
         return IntervalView(bounds=found, lack=None if found else lack or "counts", rows=rows)
 
     return LaneTask(0 if lack else operations, run)
@@ -66,9 +69,9 @@ def lack_of(net: Network, post: Posterior, target: Label, operations: float) -> 
     return "slow" if operations > MOST_OPERATIONS else None
 
 
-def bounds_of(post: Posterior, target: Label, draws: int) -> Bounds | None:
+def bounds_of(post: Posterior, target: Label, draws: int, minus: Posterior | None = None) -> Bounds | None:
     try:
-        found = post.interval(target, draws=draws)
+        found = post.interval(target, draws=draws, minus=minus)
     except ModelError:  # some node keeps no statistics
         return None
     return {str(state): ends for state, ends in found.items()} if isinstance(found, dict) else {"mean": found}

@@ -51,6 +51,7 @@ function outstanding(node, marginal) {
 export function analysisView(node) {
   const states =
     node.discrete &&
+    (state.other !== null || !followsPolicy(node)) &&
     select([[-1, "the state that stands out"], ...node.states.entries()], {
       className: "grow",
       onchange: () => view.paint(),

@@ -8,12 +8,14 @@ import { choose, modelPath, nameShown, state, titleOf, update } from "../base/st
 import { hint } from "../base/widgets.js";
 import { withRole } from "../decisions/diagram.js";
 import { followsPolicy } from "../decisions/sections.js";
-import { asCase } from "../findings/case.js";
+import { asCase, asScenario } from "../findings/case.js";
+import { intervalOfChange } from "./intervals.js";
 import { isSignificant } from "./movement.js";
 import { obstacleView } from "./obstacles.js";
 import { outcomeTable, valueText } from "./outcomes.js";
 import { findingOn, listed, pathLinks } from "./parts.js";
 
+const DENIAL = /^(no|none|false|absent|negative|off)$/i;
 const TRUSTED = "The model is trusted as it stands.";
 
 /** The settings under which a field is lowest and highest, and whether they differ by more than noise. */
@@ -27,14 +29,24 @@ function extremes(settings, column, key) {
   return { low, high, gap, differ: gap > 1e-12 * Math.abs(read(high)) && isSignificant(gap, errors) };
 }
 
-/** The state that the later settings raise most, since "yes" and "high" usually come last. */
+/** Of two states the one that affirms. Of more, the one that the later settings raise most, as "high" comes last. */
 function raised(node, settings, column) {
   const known = settings.map((setting) => setting[column]?.marginal).filter(Boolean);
   const rise = (label) => known.at(-1)?.[label] - known[0]?.[label];
-  return node.states.length === 2 ? node.states[1] : node.states.reduce((a, b) => (rise(b) >= rise(a) ? b : a));
+  if (node.states.length === 2) return node.states[DENIAL.test(node.states[1]) ? 0 : 1];
+  return node.states.reduce((a, b) => (rise(b) >= rise(a) ? b : a));
 }
 
-function verdict(settings, cause, node, label) {
+/** The 95% interval of the change between two settings of a learned model, in words. */
+async function doubt([from, to], cause, node, label, signal) {
+  const others = [...state.findings].filter(([name]) => name !== cause.name && name !== node.name);
+  const under = ({ value }) => new Map(others).set(cause.name, { value, set: true });
+  const body = { ...asCase(under(to)), minus: asScenario(under(from)), target: node.name, samples: state.samples };
+  const { bounds } = await call("POST", modelPath("interval"), { body, signal });
+  return bounds && intervalOfChange(bounds[label ?? "mean"], node.discrete);
+}
+
+async function verdict(settings, cause, node, label, signal) {
   const { low, high, gap, differ } = extremes(settings, "done", label ?? "mean");
   if (!low) return null;
   const subject = node.discrete ? `${titleOf(node)} = ${label}` : `the mean of ${titleOf(node)}`;
@@ -52,6 +64,7 @@ function verdict(settings, cause, node, label) {
     `${to === high ? "raises" : "lowers"} ${subject} by `,
     h("strong", {}, size),
     cause.discrete ? "." : `: a mean slope of ${figure(slope, 3)}${node.discrete ? " pts" : ""} per unit.`,
+    high.done.bounds && (await doubt([from, to], cause, node, label, signal)),
   );
 }
 
@@ -138,7 +151,7 @@ export async function answer({ node, label: explained, chose, signal, options, a
   );
   return [
     heading,
-    verdict(settings, cause, node, label),
+    await verdict(settings, cause, node, label, signal),
     obstacle && obstacleView(obstacle, `The effect of setting it to ${values}`, cause.name),
     settings.some(({ seen }) => seen) ? table("done", "seen") : table("done"),
     h(

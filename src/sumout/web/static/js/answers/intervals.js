@@ -23,6 +23,14 @@ export function intervalText([low, high], isMean) {
     : `${percent(low)} to ${percent(high)}%`;
 }
 
+/** A sentence on the interval of a change in a probability or a mean. */
+export function intervalOfChange([low, high], isProbability) {
+  const scale = isProbability ? 100 : 1;
+  const end = (x) => (x > 0 ? "+" : "") + figureAt(scale * x, scale * (high - low), 2);
+  const unsure = low < 0 && high > 0 ? ", so the rows leave its direction open" : "";
+  return ` Its 95% interval is ${end(low)} to ${end(high)}${isProbability ? " pts" : ""}${unsure}.`;
+}
+
 /** A view whose `onTrack` gives the part that goes on each state's bar. Null unless the model was learned. */
 export function intervalsView(node) {
   if (!state.model.learned || state.model.dynamic || node.role !== "chance") return null;

@@ -9,16 +9,33 @@ export const withRole = (role) => [...state.nodes.values()].filter((node) => nod
 
 export const canDecide = () => withRole("utility").length > 0;
 
-/** The names of some nodes and of all their descendants. */
-export function withDescendants(names) {
+/** The names of some nodes and of all their descendants, without passing into a node that `isCut`. */
+export function withDescendants(names, isCut = () => false) {
   const found = new Set(names);
   const children = Map.groupBy(
     [...state.nodes.values()].flatMap((node) => node.parents.map((parent) => [parent, node.name])),
     ([parent]) => parent,
   );
-  for (const name of found) for (const [, child] of children.get(name) ?? []) found.add(child);
+  for (const name of found) for (const [, child] of children.get(name) ?? []) if (!isCut(child)) found.add(child);
   return found;
 }
+
+/** The names of the findings that a decision leads to. Nothing leads to what is set, or to a decision that is taken. */
+export function consequencesOf(decision, findings) {
+  const isCut = (name) => findings.has(name) && (findings.get(name).set || state.nodes.get(name).role === "decision");
+  return [...withDescendants([decision.name], isCut)].filter((name) => findings.has(name));
+}
+
+/** The earliest open decision that has a consequence among some findings. */
+export function firstAwaited(findings) {
+  const awaited = withRole("decision").filter((node) => !findings.has(node.name) && consequencesOf(node, findings)[0]);
+  const isAfter = (node, other) => other !== node && withDescendants([other.name]).has(node.name);
+  return awaited.find((node) => !awaited.some((other) => isAfter(node, other)));
+}
+
+/** The best options of a decision, in words. */
+export const bestText = (best, { states }) =>
+  best.length > 1 && best.length === states.length ? "any option" : best.join(" or ");
 
 /** An amount of utility. Whole units are never rounded away, and an estimate has no more digits than it deserves. */
 export function amount(x, stderr = state.beliefs?.utility_stderr) {
@@ -46,6 +63,6 @@ addSource(
 
 let shown = null;
 on("model", () => {
-  if (state.model?.id !== shown) state.deciding = {};
+  if (state.model?.id !== shown || !canDecide()) state.deciding = {};
   shown = state.model?.id;
 });

@@ -4,7 +4,7 @@ import { h } from "../base/dom.js";
 import { counted, percent } from "../base/format.js";
 import { nameShown, state } from "../base/store.js";
 import { hint } from "../base/widgets.js";
-import { amount, measure } from "./diagram.js";
+import { amount, bestText, measure } from "./diagram.js";
 
 function table(node, given, rows) {
   const head = [given.map((name) => h("th", {}, nameShown(name))), h("th", {}, "Best"), h("th.right", {}, "Arises")];
@@ -32,7 +32,7 @@ export async function policy({ node, ask }) {
         "p.verdict",
         {},
         "Choose ",
-        h("strong", {}, options.best.join(" or ")),
+        h("strong", {}, bestText(options.best, node)),
         given.length > 0 && ", whatever is seen",
         ".",
       ),

@@ -5,21 +5,18 @@ import { field, h, refill } from "../base/dom.js";
 import { NUMBER_ADVICE, figure, parseNumber } from "../base/format.js";
 import { choose, nameShown, state } from "../base/store.js";
 import { hint } from "../base/widgets.js";
-import { currentFindings, restart } from "../findings/findings.js";
-import { amount, canDecide, withRole } from "./diagram.js";
+import { decideWith } from "../findings/findings.js";
+import { amount, bestText, canDecide, withRole } from "./diagram.js";
 
 const link = (name) => h("button.link", { onclick: () => choose(name) }, nameShown(name));
-
-function decideWith(changes) {
-  state.deciding = { ...state.deciding, ...changes };
-  return restart(currentFindings());
-}
 
 function verdict({ expected_utility, certainty_equivalent, utility_stderr, optimality, open, options }) {
   const fact = (value, what) => h("", {}, h("strong.number", {}, amount(value)), h("span.hint", {}, what));
   const step = (name) => {
     const best = Object.hasOwn(options, name) ? options[name].best : [];
-    const advice = best.length ? h("strong", {}, best.join(" or ")) : h("span.muted", {}, "see its policy");
+    const advice = best.length
+      ? h("strong", {}, bestText(best, state.nodes.get(name)))
+      : h("span.muted", {}, "see its policy");
     return h("li", {}, link(name), ": ", advice);
   };
   return [
@@ -36,8 +33,8 @@ function verdict({ expected_utility, certainty_equivalent, utility_stderr, optim
 }
 
 function settings() {
-  const { risk_tolerance: tolerance, local = false } = state.deciding;
-  const box = h("input", { value: tolerance ?? "", placeholder: "None: only the mean counts", onchange });
+  const { risk_tolerance: tolerance, local } = state.deciding;
+  const box = h("input", { placeholder: "None: only the mean counts", onchange });
   function onchange() {
     const number = box.value.trim() ? parseNumber(box.value) : null;
     const wrong = Number.isNaN(number) || number === 0;
@@ -45,11 +42,11 @@ function settings() {
     if (wrong) toast(number === 0 ? "A risk tolerance cannot be 0. For none, leave it empty" : NUMBER_ADVICE, true);
     else decideWith({ risk_tolerance: number });
   }
-  const forgetting = h("input", { type: "checkbox", checked: local });
+  const forgetting = h("input", { type: "checkbox" });
   forgetting.onchange = () => decideWith({ local: forgetting.checked });
   const element = h(
     "details",
-    { open: Boolean(tolerance) || local },
+    { open: Boolean(tolerance || local) },
     h("summary.hint", {}, "Risk and memory"),
     h(
       ".stack",
@@ -58,7 +55,11 @@ function settings() {
       withRole("decision").length > 1 && h("label.row", {}, forgetting, "Each decision knows only its own parents"),
     ),
   );
-  return { element, paint: () => (forgetting.checked = state.deciding.local ?? false) };
+  function paint() {
+    forgetting.checked = state.deciding.local ?? false;
+    if (box !== document.activeElement) [box.value, box.ariaInvalid] = [state.deciding.risk_tolerance ?? "", null];
+  }
+  return { element, paint };
 }
 
 export function strategyView() {

@@ -13,7 +13,11 @@ const gainText = ({ value, stderr }) => amount(value, stderr) + (stderr ? ` ± $
 /** For a decision: what perfect knowledge of each variable would add. */
 export async function ranking({ node, ask }) {
   if (state.findings.has(node.name)) return null;
-  const gains = await ask("worth", { before: node.name });
+  const gains = await ask("worth", { before: node.name }).catch((error) => {
+    if (error.kind !== "TooLarge") throw error;
+  });
+  if (!gains)
+    return hint("Ranking them all would take too long. Choose a chance node to see what knowing it is worth.");
   const worthwhile = gains.filter((gain) => gain.value > 0).slice(0, TOP);
   if (!worthwhile.length) return gains.length ? hint("Nothing more that could be seen by then would change it.") : null;
   const line = (gain) => [

@@ -49,6 +49,10 @@ export function findingText(name, { value, set }) {
   }
 }
 
+/** A message of the server's, with the nodes that it quotes named as their cards show them. */
+export const withTitles = (text) =>
+  text.replace(/'([^']+)'/g, (quoted, name) => (state.nodes.has(name) ? `'${nameShown(name)}'` : quoted));
+
 export const findingsText = (findings) => [...findings].map((finding) => findingText(...finding)).join("; ");
 
 function likelihoodText(node, weights) {

@@ -1,13 +1,13 @@
-// A chip for each finding, and those that say when the beliefs are estimates or rest on trust.
+// A chip for each finding, and those that say how the beliefs were found.
 
 import { h, icon, refill } from "../base/dom.js";
-import { counted } from "../base/format.js";
+import { counted, figure } from "../base/format.js";
 import { nameShown, on, state } from "../base/store.js";
 import { chip } from "../base/widgets.js";
 import { reveal } from "../stage/camera.js";
-import { findingText } from "./case.js";
+import { findingText, withTitles } from "./case.js";
 import { isEstimate } from "./estimates.js";
-import { clearFinding, trustModel, useSamples } from "./findings.js";
+import { clearFinding, decideWith, trustModel, useSamples } from "./findings.js";
 import { isPartial } from "./values.js";
 
 const CROWD = 6; // findings, beyond which the chips are smaller
@@ -34,11 +34,20 @@ function estimateChip() {
 }
 
 const noticeChips = () =>
-  (state.beliefs?.notices ?? []).map((text) => h("span.chip.plain.note", {}, icon("warning"), text));
+  (state.beliefs?.notices ?? []).map((text) => h("span.chip.plain.note", {}, icon("warning"), withTitles(text)));
 
 const trustChip = () =>
   state.assumeCausal &&
   chip(".plain", "Trusting the model as drawn", undefined, "Stop trusting it", () => trustModel(state.findings, false));
+
+function decidingChips() {
+  const { risk_tolerance: tolerance, local } = state.deciding;
+  const setting = (words, removal, changes) => chip(".plain", words, undefined, removal, () => decideWith(changes));
+  return [
+    tolerance && setting(`Risk tolerance ${figure(tolerance, 10)}`, "Count only the mean", { risk_tolerance: null }),
+    local && setting("Decisions know only their parents", "Let them remember", { local: false }),
+  ];
+}
 
 on("beliefs", () => {
   const none = h("span.muted", {}, "No findings yet. Click a bar to enter one.");
@@ -46,6 +55,7 @@ on("beliefs", () => {
     chips,
     estimateChip(),
     trustChip(),
+    decidingChips(),
     state.findings.size ? [...state.findings].map(findingChip) : none,
     noticeChips(),
   );

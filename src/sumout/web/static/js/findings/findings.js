@@ -27,6 +27,8 @@ export const onStale = (listener) => (whenStale = listener);
 /** Where `applies()`, findings are kept elsewhere, and `enter(name, value, set)` and `restart()` do all the asking. */
 export const divert = (other) => (keeper = other);
 
+const picked = (...keys) => Object.fromEntries(keys.map((key) => [key, state[key]]));
+
 const after = (some) => some.reduce((findings, step) => step(findings), state.findings);
 
 /** Runs ahead of state.findings while an answer is awaited. */
@@ -70,7 +72,7 @@ function accept(findings, beliefs) {
   before = null;
   update("beliefs", { findings, beliefs, problem: null, ...(findings.size === 0 && { prior: beliefs }) });
   sessionStorage.setItem(`findings ${state.model.id}`, JSON.stringify([...findings]));
-  sessionStorage.setItem(`trusted ${state.model.id}`, state.assumeCausal);
+  sessionStorage.setItem(`settings ${state.model.id}`, JSON.stringify(picked("assumeCausal", "deciding")));
   speak(`Beliefs given ${counted(findings.size, "finding")}`);
 }
 
@@ -146,21 +148,28 @@ export function trustModel(findings = wanted(), trusted = true) {
   return setFindings(findings);
 }
 
-/** Answer from this many samples, or exactly for null. */
-export function useSamples(samples, findings = wanted()) {
-  const last = Object.fromEntries(["samples", "findings", "beliefs", "prior", "problem"].map((k) => [k, state[k]]));
-  state.samples = samples;
+/** Ask anew with other settings. Cancel returns to the present ones. */
+function restartWith(settings, findings) {
+  const last = picked("samples", "deciding", "findings", "beliefs", "prior", "problem");
+  Object.assign(state, settings);
   const restarted = restart(findings);
   before = last;
   return restarted;
 }
 
+/** Answer from this many samples, or exactly for null. */
+export const useSamples = (samples, findings = wanted()) => restartWith({ samples }, findings);
+
+/** Change how the open decisions are taken. */
+export const decideWith = (changes, findings = currentFindings()) =>
+  restartWith({ deciding: { ...state.deciding, ...changes } }, findings);
+
 /** What to carry over an edit. If the last edit made them all impossible, its undo should bring them back. */
 export const currentFindings = () => (!wanted().size && state.problem?.attempted) || wanted();
 
-/** The findings that this tab had entered. If they were answered on trust, they are so again. */
+/** The findings that this tab had entered. The settings under which they were answered return with them. */
 export function storedFindings(id) {
-  state.assumeCausal = sessionStorage.getItem(`trusted ${id}`) === "true";
+  Object.assign(state, JSON.parse(sessionStorage.getItem(`settings ${id}`)));
   return new Map(JSON.parse(sessionStorage.getItem(`findings ${id}`)) ?? []);
 }
 

@@ -1,12 +1,15 @@
 // The banner that says why findings were refused, and offers the ways out.
 
 import { byId, h, icon, refill } from "../base/dom.js";
-import { on, state, update } from "../base/store.js";
+import { nameShown, on, state, update } from "../base/store.js";
+import { consequencesOf, firstAwaited } from "../decisions/diagram.js";
 import { conflicts } from "../stage/cards.js";
-import { findingText, findingsText } from "./case.js";
-import { restart, setFindings, trustModel, useSamples, without } from "./findings.js";
+import { findingText, findingsText, withTitles } from "./case.js";
+import { decideWith, restart, setFindings, trustModel, useSamples, without } from "./findings.js";
 
 const SAMPLES = 50_000;
+const MOST_OPTIONS = 6; // of a decision, that are offered as buttons
+const PASSING = ["Offline", "Failed", "Busy"]; // errors that may not come again
 const HEADINGS = {
   TooLarge: "Too large for an exact answer",
   NotIdentifiable: "The data cannot answer this",
@@ -15,7 +18,7 @@ const HEADINGS = {
 
 const button = (text, onclick) => h("button", { onclick }, h("span.clip", {}, text));
 
-const sentence = (text) => text.replace(/(?<![.?!])$/, ".");
+const sentence = (text) => withTitles(text).replace(/(?<![.?!])$/, ".");
 
 /** Each of these gives the heading, the words and the ways out. */
 function impossible({ error, attempted }) {
@@ -44,18 +47,38 @@ function cancelled({ attempted }) {
 
 const sampling = (findings) => !state.samples && button("Estimate by sampling", () => useSamples(SAMPLES, findings));
 
+/** A finding on a consequence of an open decision. Either the decision is taken too, or the finding goes. */
+function premature(attempted, decision) {
+  const [name, later] = [decision.name, consequencesOf(decision, attempted)];
+  const take = (value) => {
+    const finding = { value, set: false };
+    return button(`Take ${findingText(name, finding)}`, () => setFindings(new Map([[name, finding], ...attempted])));
+  };
+  const drop = () => setFindings(later.reduce(without, attempted));
+  const ways = state.findings.has(name)
+    ? button(`Clear ${later.length > 1 ? "them" : "it"} too`, drop)
+    : decision.states.length <= MOST_OPTIONS && decision.states.map(take);
+  const words = findingsText(later.map((each) => [each, attempted.get(each)]));
+  return ["A decision comes first", `${words} can be known only once ${nameShown(name)} has been decided.`, ways];
+}
+
 function unanswered({ error, attempted }) {
-  const offers = (option) => error.remedies?.some((remedy) => remedy.option === option);
+  const awaited = error.kind === "EvidenceError" && firstAwaited(attempted);
+  if (awaited) return premature(attempted, awaited);
+  const offered = (option) => error.remedies?.find((remedy) => remedy.option === option);
   const trusting = error.kind === "NotIdentifiable" ? "Trust the model as fitted" : "Trust the arcs as drawn";
-  const sampled = offers("method") && state.samples && button("Answer exactly", () => useSamples(null, attempted));
+  const isLocal = offered("method")?.value === "local";
+  const forgetting = () => decideWith({ local: true }, attempted);
   const ways = [
-    sampled,
-    offers("assume_causal") && button(trusting, () => trustModel(attempted)),
-    error.kind === "TooLarge" && sampling(attempted),
-  ].filter(Boolean);
-  const plain = offers("assume_causal") ? "The direction of an arc is unknown" : "No answer";
-  const again = button("Try again", () => (state.prior ? setFindings : restart)(attempted));
-  return [HEADINGS[error.kind] ?? plain, sentence(error.message), ways.length ? ways : again];
+    isLocal && button("Let each decision know only its parents", forgetting),
+    !isLocal && offered("method") && state.samples && button("Answer exactly", () => useSamples(null, attempted)),
+    !isLocal && error.kind === "TooLarge" && sampling(attempted),
+    offered("assume_causal") && button(trusting, () => trustModel(attempted)),
+    (PASSING.includes(error.kind) || !state.beliefs) &&
+      button("Try again", () => (state.prior ? setFindings : restart)(attempted)),
+  ];
+  const plain = offered("assume_causal") ? "The direction of an arc is unknown" : "No answer";
+  return [HEADINGS[error.kind] ?? plain, sentence(error.message), ways];
 }
 
 function contents(problem) {

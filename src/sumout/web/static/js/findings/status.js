@@ -20,7 +20,7 @@ fill(byId("findings"), h(".flow", {}, modes, h(".tools", {}, probability, stop, 
 
 /** The weights of a likelihood have no scale, so with one there is no probability to show. */
 function probabilityText() {
-  const seen = [...state.findings].filter(([, finding]) => !finding.set);
+  const seen = [...state.findings].filter(([name, { set }]) => !set && state.nodes.get(name)?.role === "chance");
   const log = state.beliefs?.log_evidence ?? null;
   if (!seen.length || log === null || seen.some(([, { value }]) => kindOf(value) === "likelihood")) return "";
   const isReading = ([name, { value }]) => kindOf(value) === "number" && !state.nodes.get(name).discrete;

@@ -4,7 +4,7 @@ import { call } from "../base/api.js";
 import { h, refill } from "../base/dom.js";
 import { modelPath, state } from "../base/store.js";
 import { hint } from "../base/widgets.js";
-import { asCase } from "../findings/case.js";
+import { asCase, withTitles } from "../findings/case.js";
 
 export const PAUSE = 120; // milliseconds, so that quick clicks ask only once
 const PATIENCE = 800; // and after these, a question can be cancelled
@@ -67,7 +67,7 @@ export function questionsView(questions, about = () => ({})) {
     try {
       return await section.answer({ ...subject, ask, signal, options, again });
     } catch (error) {
-      return own.signal.aborted ? line("Cancelled", "Ask again", () => again()) : hint(error.message);
+      return own.signal.aborted ? line("Cancelled", "Ask again", () => again()) : hint(withTitles(error.message));
     } finally {
       clearTimeout(slow);
     }
