@@ -52,7 +52,7 @@ def test_decisions_are_taken_in_turn_from_the_keyboard(page, opened):
     expect(strategy).to_contain_text("22.5expected utilityTest: yes")
     bar(page, "Result", "diffuse").click()
     expect(page.get_by_role("alert")).to_contain_text("Result = diffuse can be known only once Test has been decided")
-    button(page, "Take Test = yes").press("Enter")
+    button(page, "Take “yes”").press("Enter")
     expect(strategy).to_contain_text("−10expected utilityDrill: no")
     button(page, "Clear Test").press("Enter")
     button(page, "Clear it too").press("Enter")

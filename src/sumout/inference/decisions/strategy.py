@@ -118,7 +118,8 @@ class Strategy:
             post, total = self._with_total()
             return post.sample(n, seed)[total].to_numpy(float)
         cases = self.network.given(self.evidence, method=problem.query_method).sample(n, seed)
-        codes = [cases.iloc[:, at].cat.codes.to_numpy() for at in range(len(self._net))]
+        columns = ((node, *cases[node.name].factorize()) for node in self._net.nodes)
+        codes = [np.array([node.index(state) for state in met], np.int32)[drawn] for node, drawn, met in columns]
         terms = (summand.tabulated(self._net, {}) for summand in problem.summands)
         return sum((term.array[tuple(codes[v] for v in term.variables)] for term in terms), np.zeros(n))
 

@@ -49,17 +49,16 @@ const sampling = (findings) => !state.samples && button("Estimate by sampling", 
 
 /** A finding on a consequence of an open decision. Either the decision is taken too, or the finding goes. */
 function premature(attempted, decision) {
-  const [name, later] = [decision.name, consequencesOf(decision, attempted)];
-  const take = (value) => {
-    const finding = { value, set: false };
-    return button(`Take ${findingText(name, finding)}`, () => setFindings(new Map([[name, finding], ...attempted])));
-  };
-  const drop = () => setFindings(later.reduce(without, attempted));
+  const { name, states } = decision;
+  const later = consequencesOf(decision, attempted).map((each) => [each, attempted.get(each)]);
+  const earlier = later.map(([each]) => each).reduce(without, attempted);
+  const take = (value) =>
+    button(`Take “${value}”`, () => setFindings(new Map([...earlier, [name, { value, set: false }], ...later])));
   const ways = state.findings.has(name)
-    ? button(`Clear ${later.length > 1 ? "them" : "it"} too`, drop)
-    : decision.states.length <= MOST_OPTIONS && decision.states.map(take);
-  const words = findingsText(later.map((each) => [each, attempted.get(each)]));
-  return ["A decision comes first", `${words} can be known only once ${nameShown(name)} has been decided.`, ways];
+    ? button(`Clear ${later.length > 1 ? "them" : "it"} too`, () => setFindings(earlier))
+    : states.length <= MOST_OPTIONS && states.map(take);
+  const words = `${findingsText(later)} can be known only once ${nameShown(name)} has been decided.`;
+  return ["A decision comes first", words, ways];
 }
 
 function unanswered({ error, attempted }) {
