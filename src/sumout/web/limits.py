@@ -22,4 +22,4 @@ COMBINATIONS = 100_000
 
 RUNNING_JOBS = 2
 KEPT = 10
-"""Uploaded tables, and finished jobs. The oldest gives way."""
+"""Uploaded tables, beside any that a job needs. The oldest gives way."""

@@ -24,6 +24,7 @@ export function toast(text, failed = false) {
  * false, to stay open. `mayClose` can object to Escape and Cancel.
  */
 export function dialog({ title, body, action, submit, dismiss = "Cancel", broad, mayClose = () => true, onclose }) {
+  const opener = document.activeElement;
   const fault = h("p.fault", { role: "alert" });
   const button = action && h("button.primary", { type: "submit" }, action);
   const cancel = (event) => {
@@ -52,12 +53,18 @@ export function dialog({ title, body, action, submit, dismiss = "Cancel", broad,
   element.addEventListener("keydown", (event) => event.key === "Escape" && cancel(event));
   element.addEventListener("close", () => {
     element.remove();
+    if (!opener.isConnected && !document.querySelector("dialog[open]"))
+      successorOf(opener).focus({ preventScroll: true });
     onclose?.();
   });
   document.body.append(element);
   element.showModal();
   return { close: () => element.close(), say: (text) => fill(fault, text) };
 }
+
+/** What an edit has drawn in the place of a button of the side panel. */
+const successorOf = (opener) =>
+  [...byId("panel").querySelectorAll("button")].find((each) => each.isEqualNode(opener)) ?? byId("stage");
 
 export const bullets = (texts) =>
   texts.length > 0 &&

@@ -66,7 +66,10 @@ export function fit(nodes = [...state.nodes.values()], instantly = false) {
   const band = state.model.dynamic ? BAND : 0;
   const [left, right, top, bottom] = [reach(0, -1), reach(0, 1), reach(1, -1) - band, reach(1, 1)];
   const room = [camera.width - 2 * MARGIN.side, camera.height - MARGIN.top - MARGIN.bottom];
-  const zoom = Math.max(LEAST, Math.min(1.6, room[0] / (right - left), room[1] / (bottom - top)));
+  const zoom = Math.max(
+    LEAST,
+    Math.min(nodes.length > 2 ? 1.6 : 1, room[0] / (right - left), room[1] / (bottom - top)),
+  );
   fly([(left + right) / 2, (top + bottom + (MARGIN.bottom - MARGIN.top) / zoom) / 2], zoom, instantly);
 }
 
