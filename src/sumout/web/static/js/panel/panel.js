@@ -7,7 +7,7 @@ import { counted } from "../base/format.js";
 import { choose, on, state, titleOf, update } from "../base/store.js";
 import { joined } from "../base/views.js";
 import { faceView } from "../decisions/faces.js";
-import { decisionSections, followsPolicy } from "../decisions/sections.js";
+import { decisionSections } from "../decisions/sections.js";
 import { sliceSection, timelineView } from "../dynamic/timeline.js";
 import { editorSections } from "../editing/editor.js";
 import { KINDS, stateNoun } from "../editing/kinds.js";
@@ -37,15 +37,10 @@ function heading(node) {
   ];
 }
 
-/** The questions about a plain network. Where beliefs hang on a policy, only a pair of nodes is asked about. */
-function analysisOf(node) {
-  return (state.other !== null || !followsPolicy(node)) && analysisView(node);
-}
-
 function explaining(node) {
   const intervals = intervalsView(node);
   const beliefs = faceView(node) ?? beliefsView(node, { onTrack: intervals?.onTrack });
-  const analysis = timelineView(node) ?? analysisOf(node);
+  const analysis = timelineView(node) ?? analysisView(node);
   const about = analysis.states && h("label.row", {}, h("span.hint", {}, "Explain"), analysis.states);
   function paint() {
     markFinding(beliefs.element, node.name);
