@@ -255,7 +255,7 @@ def test_a_renamed_state_keeps_all_that_it_had(edited, format):
         (
             "dne",
             ["grade", "numcases", "belief", "equation"],
-            ['("", "As new")', "levels = (1, 0)", "evidence = #0", "functable = (#1, #1)", "inputs = (W)"],
+            ['("", "As new")', "levels = (1, 0)", "evidence = #0", "(#1,  // Wear=some", "inputs = (W)"],
             ["title or comment of a state", "experience counts", "stored beliefs", "equation of 'Noise'"],
         ),
     ],
@@ -366,13 +366,58 @@ def test_a_formula_over_a_files_utilities_keeps_its_worth(edited, data, name, by
     assert ("written as tables" in saved.said) == (by_state or not name.endswith("xdsl"))
 
 
-def test_a_sum_of_utilities_that_depends_on_a_state_is_tabulated_and_named(edited):
+def test_a_sum_of_utilities_that_depends_on_a_state_stays_until_it_is_changed(edited):
     utilities = """<utility id="U"><parents>Dust</parents><utilities>1 2</utilities></utility>
         <mau id="M"><parents>Wear U</parents><weights>1 2 3</weights></mau></nodes>"""
-    saved = edited("xdsl", lambda net: net, XDSL.replace("</nodes>", utilities), same=False)
-    assert saved.model.decide().expected_utility == pytest.approx(1.5 * (0.1 + 0.4 + 2.1))
+    text = XDSL.replace("</nodes>", utilities)
+    saved = edited("xdsl", lambda net: remade(net, Wear="Play"), text)
+    assert (saved.text, saved.said) == (text.replace("Wear", "Play"), "")
+    saved = edited("xdsl", lambda net: net.replace(Utility.from_array("U", [5, 7], ["Dust"])), text)
+    assert saved.model.decide().expected_utility == pytest.approx(6 * (0.1 + 0.4 + 2.1))
+    assert ("<weights>1 2 3<" in saved.text, saved.said) == (True, "")
+    changed = Utility("M", formula="U * (4 if Wear == 'bad' else 1)")
+    saved = edited("xdsl", lambda net: net.replace(changed), text, same=False)
+    assert saved.model.decide().expected_utility == pytest.approx(1.5 * (0.4 + 0.9))
     assert "formula or weights of 'M'" in saved.said
     assert "Café" in saved.text
+
+
+@pytest.mark.parametrize(
+    ("format", "table"),
+    [
+        ("net", "data = (((0.25 0.75)  % Dust=much  Wear=bad"),
+        ("net", "(0.0 1.0)));  % Dust=little  Wear=none\n }"),
+        ("dne", "// loud  calm\n\t\t(((0.25, 0.75),  // Dust=much  Wear=bad"),
+    ],
+)
+def test_a_table_that_is_written_again_has_captions_if_it_had(edited, format, table):
+    text = FILES[format].replace("  % Wear=none\n", " ").replace("functable = (loud", "functable = // loud\n(loud")
+    rows = [[[0.25, 0.75]] * 3, [[0, 1]] * 3]
+    saved = edited(format, lambda net: remade(net, refilled(net["Noise"], rows, parents=["Dust", "Wear"])), text)
+    assert table in saved.text
+    assert "original file" not in saved.said
+
+
+def test_the_comments_on_a_cost_go_with_it_and_with_nothing_else(edited):
+    arc = '<arccomment parent="Wear" child="Dust" cost="true">Dearer</arccomment>'
+    text = XDSL.replace("</genie>", f"{arc}</genie>").replace(
+        "Dust</name>", "Dust</name><costcomment>Fee</costcomment>"
+    )
+    saved = edited("xdsl", lambda net: remade(net, refilled(net["Dust"], np.eye(2), parents=["Noise"])), text)
+    assert (arc in saved.text, "Fee" in saved.text, saved.said) == (True, True, "")
+    saved = edited("xdsl", lambda net: with_wear(net, ["some", "none"], [1, 2]), text)
+    assert [text for text in ("Dearer", "Fee", "Bearings") if text in saved.text] == ["Bearings"]
+
+
+def test_a_new_node_is_drawn_before_the_comments_on_arcs(edited):
+    text = XDSL.replace("</submodel>", "").replace("<arccomment", "</submodel><arccomment")
+    saved = edited("xdsl", lambda net: remade(net, NEW.with_notes(position=(7, 9))), text)
+    assert saved.text.index("</submodel>") < saved.text.index('<node id="New">') < saved.text.index("<arccomment")
+
+
+def test_hugins_settings_for_other_arcs_outlive_a_node(edited):
+    saved = edited("net", lambda net: remade(net, without=["Dust"]), NET.replace("[Wear:1]", "[Dust:0][Wear:1]"))
+    assert ('HR_LinkMode = "[Wear:1]"' in saved.text, saved.said) == (True, "")
 
 
 def test_a_file_in_agrums_order_is_written_in_genies(edited):

@@ -89,6 +89,12 @@ def test_a_node_added_to_a_file_without_positions_is_the_only_one_to_get_one(ser
     assert places(serve(tmp_path / "model.json")) == places(api)
 
 
+def test_adding_a_node_moves_none_of_those_that_a_file_has_heaped_up(serve):
+    api = serve(network(heap := dict.fromkeys("ABC", (10, 10))))
+    api.edit("add_node", name="New", at=[500, 40])
+    assert saved(api).items() > heap.items()
+
+
 def test_nodes_stay_on_the_canvas_of_another_tool_and_in_their_order(serve):
     api = serve(network(GRID))
     api.edit("move", node="N11", at=[-3000, -3000])

@@ -3,6 +3,7 @@
 import errno
 import os
 import shutil
+import tempfile
 
 import pytest
 
@@ -146,6 +147,20 @@ def test_a_full_disk_is_told_of_and_loses_no_edit(serve, path, monkeypatch, earl
     assert api.edit("add_node", name="After")["journal_fault"] is None
     crash(api)
     assert names(restored(serve(path))) == [*FLU, *earlier, "During", "After"]
+
+
+def test_without_a_journal_a_stopped_server_leaves_the_model_among_the_temporary_files(serve, tmp_path, monkeypatch):
+    (path := tmp_path / "coin.net").write_text(
+        'node A { states = ("a" "b"); } % mine\npotential (A) { data = (.5 .5); }'
+    )
+    monkeypatch.setenv("SUMOUT_STATE", str(path))  # which is no folder
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    with pytest.warns(sumout.Notice, match="they are kept in") as told, serve(path) as api:
+        assert api.edit("rename_node", node="A", name="B")["journal_fault"]
+    (folder,) = tmp_path.glob("sumout-unsaved-*")
+    assert str(folder) in str(told[-1].message)
+    assert sumout.load(folder / "coin.json").variables == ("B",)
+    assert (folder / "coin.net").read_text() == path.read_text().replace("A", "B")
 
 
 def test_a_journal_that_was_deleted_is_written_again(serve, path, journals):

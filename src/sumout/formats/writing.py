@@ -22,7 +22,7 @@ from sumout.network.nodes.node import Node
 from sumout.network.scenario import Scenario
 from sumout.remedies import refitting
 
-KEEP_ALL = "Save as .json, which holds everything"
+KEEP_ALL = "Save as .json, which holds the whole model"
 UNROLL = Remedy("unroll it into a plain network", "to_network", python="call to_network(steps)")
 _RENAME = "Rename it, or save as .json, which holds any label; .bif and .xml hold most"
 
@@ -125,7 +125,8 @@ def fitted(model: object, limits: Capabilities) -> Network:
         advice = f"since they need plain identifiers in place of {unusual}"
         notice(shortened(f"Other tools may not read this {limits.format}, {advice}"))
     if spelt := listing((state for node in model.nodes for state in _respelt(node, limits)), 5):
-        notice(shortened(f"{limits.format} needs plain ids for states, so other tools will have {spelt} as labels"))
+        advice = f"so other tools will have {spelt} as labels, or keep the label that a state had"
+        notice(shortened(f"{limits.format} needs plain ids for states, {advice}"))
     return network.with_scenarios(cases)
 
 

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -15,6 +16,7 @@ from sumout import DynamicNetwork, Message, ModelError, Network, SumoutError
 from sumout.web import limits
 from sumout.web.editing.edits import Edit, edited
 from sumout.web.journal import Journal, JournalHeader
+from sumout.web.names import file_name
 from sumout.web.problems import Refusal, Shelf
 from sumout.web.revisions import Revision
 from sumout.web.saving import ModelBytes, OpenedFile, model_for, written
@@ -145,6 +147,20 @@ class Document:
                 self._write_journal()  # there may be room for it by now
             (self._journal.release if keep else self._journal.remove)()
             self._folder = None
+
+    def rescue(self) -> Path:
+        """For want of a journal, write it in a new temporary folder: as JSON, and in its own format for the rest."""
+        folder, revision = Path(tempfile.mkdtemp(prefix="sumout-unsaved-")), self.history.current
+
+        def keep(format: str) -> None:
+            name = file_name(self.name, format)
+            (folder / name).write_bytes(written(model_for(revision, format), name, format)[0])
+
+        keep("json")
+        if self.format != "json":
+            with suppress(SumoutError):
+                keep(self.format)
+        return folder
 
     @contextmanager
     def _changing(self, seen: int | None) -> Iterator[History]:

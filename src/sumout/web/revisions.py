@@ -34,10 +34,11 @@ class Revision:
 
     def followed_by(self, net: Network, places: boxes.Places, placed: Collection[Label]) -> Self:
         """The revision that an edit leads to, in which the user has `placed` some cards."""
-        before = _stored(self.net) | dict(self.moved)
+        before = (stored := _stored(self.net)) | dict(self.moved)
         has_frame = boxes.is_arrangement(before, len(self.places))
         # Where the file has no arrangement, the page's becomes it once a card is moved, or half have been added.
-        arranges = any(name in self.places for name in placed) or 2 * (len(before) + len(placed)) >= len(places)
+        is_drawn_here = not stored and 2 * (len(before) + len(placed)) >= len(places)
+        arranges = is_drawn_here or any(name in self.places for name in placed)
         if self.as_shown or len(placed) == len(places) or (placed and arranges and not has_frame):
             return replace(self, net=net, places=places, moved=places, as_shown=True)
         vacated = {self.places[name]: at for name, at in self.moved.items() if name not in places}  # by renaming

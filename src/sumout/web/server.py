@@ -23,7 +23,7 @@ from starlette.staticfiles import StaticFiles
 import sumout
 from sumout import DynamicNetwork, Message, Network, Notice, Remedy, SumoutError
 from sumout.web import beliefs, decisions, dynamic, jobs, lanes, models, problems, questions, recovery
-from sumout.web.documents import Documents
+from sumout.web.documents import Document, Documents
 from sumout.web.editing import routes as editing
 from sumout.web.guard import Guard
 from sumout.web.sessions import SessionCheck
@@ -146,10 +146,17 @@ def _listener(host: str, port: int | None) -> socket.socket:
 
 
 def _leave_journals(documents: Documents) -> None:
-    unsaved = [document for document in list(documents.values()) if document.unsaved]
-    for document in unsaved:
-        document.end_journal(keep=True)
-    for document in unsaved:  # only now, since printing fails once the terminal is gone
-        fault = document.journal_fault
-        outcome = f"Some are lost, since {fault}" if fault else "The workbench will offer them when it next starts"
+    outcomes = {each: _left(each) for each in list(documents.values()) if each.unsaved}
+    for document, outcome in outcomes.items():  # only now, since printing fails once the terminal is gone
         warnings.warn(f"{document.name} had unsaved changes. {outcome}", Notice, stacklevel=1)
+
+
+def _left(document: Document) -> str:
+    """Keep its unsaved changes, and say where."""
+    document.end_journal(keep=True)
+    if not (fault := document.journal_fault):
+        return "The workbench will offer them when it next starts"
+    try:
+        return f"Since {fault}, they are kept in {document.rescue()}"
+    except (SumoutError, OSError):
+        return f"Some are lost, since {fault}"

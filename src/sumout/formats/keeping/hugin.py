@@ -15,10 +15,12 @@ _EXPRESSION = ("model_nodes", "model_data", "samples_per_interval")
 _OF_STATE = re.compile(r"hr_state_(\d+)")
 _NAME = re.compile(r'[^\s(){}|,"]+')
 _OF_ARCS = ("hr_link", "hr_constraint")
+_LINK = re.compile(r"\[([^][:]+):[^][]*\]")  # a node's setting for its arc to one child
 
 
 class HuginPatch(BracePatch):
     syntax = SYNTAX
+    comment_mark = "%"
 
     def applied(self) -> Part:
         body, changes = self.tree.find("class") or self.tree, self.changes
@@ -91,7 +93,7 @@ class HuginPatch(BracePatch):
             self.lose("the experience counts of {}", change.name, when=block.drop("experience", "fading"))
             self.lose("the stored policy of {}", change.name, when=change.old.role == "decision" and block.find("data"))
             block.head = plain.head
-            return self.take_table(block, plain, change.name)
+            return self.take_table(block, plain, change.new)
         renames = self.changes.renames
         keyword, _, family = block.head.partition("(")
         block.head = f"{keyword}({_NAME.sub(lambda name: renames.get(name[0], name[0]), family)}"
@@ -113,6 +115,7 @@ class HuginPatch(BracePatch):
         gone = [node.title or name for name, node in changes.removed.items()]
         for parent, part in body.walk():
             if part.key.startswith(_OF_ARCS):
+                part.value = _LINK.sub(lambda link: "" if link[1] in changes.removed else link[0], part.value)
                 if mentions(f"{part.head.replace('_', ' ')} {part.value}", removed):
                     parent.remove(part)
                     self.lose("settings of arcs that are gone")

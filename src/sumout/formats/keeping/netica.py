@@ -20,6 +20,7 @@ _EXPERIENCE = ("numcases", "experbase", "fading")
 
 class NeticaPatch(BracePatch):
     syntax = SYNTAX
+    comment_mark = "//"
 
     def applied(self) -> Part:
         net, plain_net, changes = self.tree.all("bnet")[0], self.plain.all("bnet")[0], self.changes
@@ -178,13 +179,16 @@ class NeticaPatch(BracePatch):
         if change.old.role == "decision":
             self.lose("the stored policy of {}", change.name, when=block.drop(*SYNTAX.tables))
         was_certain = block.find("functable") or any("DETERMIN" in part.value for part in block.all("chance"))
-        self.take_table(block, plain, change.name)
-        if not was_certain or change.new.role != "chance":
-            return
+        if was_certain and change.new.role == "chance":
+            self._keep_certain(block, plain, change)
+        self.take_table(block, plain, change.new)
+
+    def _keep_certain(self, block: Part, plain: Part, change: NodeChange) -> None:
+        """Turn the plain table into the states that it gives, if it is deterministic."""
         if results := certain_states(change.new.cpt(), len(change.new.states)):
-            table, shape = block.all("probs")[0], change.new.cpt().shape[:-1] or (1,)
-            table.key, table.head = "functable", "functable = "
-            table.value = nested((f"#{at}" for at in results), shape, ", ")
+            table, shape = plain.all("probs")[0], change.new.cpt().shape[:-1] or (1,)
+            table.key, table.head = "functable", table.head.replace("probs", "functable")
+            table.value = nested((f"#{at}" for at in results), shape, ",\n\t\t")
         else:
             block.take(plain, "chance")
             self.lose("the deterministic form of {}", change.name)
@@ -208,7 +212,7 @@ class NeticaPatch(BracePatch):
         elif block.find("equation"):
             self._drop_equation(block, change.name)
             if change.new.role == "utility":  # it may have had no table
-                self.take_table(block, plain, change.name)
+                self.take_table(block, plain, change.new)
 
 
 def _nodes(net: Part) -> dict[str, Part]:

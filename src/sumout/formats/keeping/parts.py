@@ -75,6 +75,13 @@ class Part:
         elif at == len(self.children) and "\n" in child.lead and "\n" not in self.value:
             self.value = child.lead
 
+    def end_line(self, child: "Part") -> None:
+        """Let nothing follow a child on its line, so that it may end in a comment."""
+        if (at := self.children.index(child) + 1) < len(self.children):
+            self.children[at].lead = _on_new_line(self.children[at].lead)
+        else:
+            self.value = _on_new_line(self.value)
+
     def drop(self, *keys: str) -> list["Part"]:
         for child in (dropped := self.all(*keys)):
             self.remove(child)
@@ -125,6 +132,10 @@ class Part:
         """Let an element hold only this text."""
         if text != self.text:
             self.children, self.value = [], xml_text(text)
+
+
+def _on_new_line(space: str) -> str:
+    return space if "\n" in space else "\n" + space
 
 
 def parse_markup(text: str) -> Part:

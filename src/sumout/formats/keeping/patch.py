@@ -1,5 +1,6 @@
 """What the patchers of all formats share."""
 
+import itertools
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -10,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sumout.errors import FormatError, listing
-from sumout.formats.keeping.changes import Changes
+from sumout.formats.keeping.changes import Changes, states_of
 from sumout.formats.keeping.parts import COMMENT, BraceSyntax, Part, mentions, parse_markup, reworded
 from sumout.formats.rebuilding import groups_of
+from sumout.network.nodes.node import Node
 
 
 class Patch(ABC):
@@ -72,11 +74,28 @@ class BracePatch(Patch):
     """The base for Hugin and Netica, whose tables have a comment beside each row."""
 
     syntax: ClassVar[BraceSyntax]
+    comment_mark: ClassVar[str]
 
-    def take_table(self, block: Part, plain: Part, name: str) -> None:
-        remarks = [has_remarks(self.syntax, table, self._vocabulary) for table in block.all(*self.syntax.tables)]
-        self.lose("the comments in the table of {}", name, when=any(remarks))
-        block.take(plain, *self.syntax.tables)
+    def take_table(self, block: Part, plain: Part, node: Node) -> None:
+        """A table that had captions gets new ones."""
+        syntax, old = self.syntax, block.all(*self.syntax.tables)
+        remarks = [has_remarks(syntax, table, self._vocabulary) for table in old]
+        self.lose("the comments in the table of {}", str(node.name), when=any(remarks))
+        block.take(plain, *syntax.tables)
+        for before, table in zip(old, block.all(*syntax.tables), strict=False):
+            if syntax.comments(before.value + before.tail):
+                self._caption_rows(table, node)
+                block.end_line(table)
+            if before.value.startswith(self.comment_mark) and table.key == "probs":
+                table.value = f"{self.comment_mark} {'  '.join(states_of(node))}\n\t\t{table.value}"
+
+    def _caption_rows(self, table: Part, node: Node) -> None:
+        """The plain writer puts each row on a line."""
+        parents = (self.changes.new[parent] for parent in node.parents)
+        if axes := [[f"{each.name}={state}" for state in each.states] for each in parents if each.is_discrete]:
+            *captions, last = (f"  {self.comment_mark} {'  '.join(row)}" for row in itertools.product(*axes))
+            table.value = "\n".join(map(str.__add__, table.value.split("\n"), [*captions, ""]))
+            table.tail += last
 
     def recaption(self, block: Part, words: Mapping[str, str]) -> None:
         """Bring the comments that label the rows of a table up to date."""

@@ -19,6 +19,7 @@ from sumout.formats.keeping.genie.patch import GeniePatch
 from sumout.formats.keeping.hugin import HuginPatch
 from sumout.formats.keeping.netica import NeticaPatch
 from sumout.formats.keeping.patch import Patch
+from sumout.formats.keeping.sums import UntouchedSums
 from sumout.formats.rebuilding import courses_of, groups_of, rebuilt
 from sumout.formats.source import FormatModule, ModelFile, shortened, text_of
 from sumout.formats.writing import is_dynamic
@@ -79,10 +80,11 @@ class _Original:
         if is_dynamic(model) != is_dynamic(self._model):
             raise _Unfit("only one of the two is a dynamic network")
         model = self._placed(model)
+        sums = UntouchedSums(self._model, model, self._file)
         with collect_notices() as of_plain:
-            plain = text_of(self._module, self._without_unchanged_notes(model))
+            plain = text_of(self._module, self._without_unchanged_notes(sums.left_out(model)))
         try:
-            changes = Changes(self._model, model, self._read(ModelFile("", plain.encode())), self._file)
+            changes = Changes(self._model, model, sums.put_back(self._read(ModelFile("", plain.encode()))), self._file)
             with collect_notices() as of_patch:
                 data = self._patched(plain, changes)
             changes.require_in(self._read(ModelFile("", data)))

@@ -9,6 +9,7 @@ from sumout.formats.keeping.parts import Part
 from sumout.formats.scanner import floats
 
 _NOTES = {"title": "name", "description": "comment", "position": "position"}
+_DRAWN = ("node", "submodel", "textbox")  # GeNIe's schema has the comments on arcs after all these
 
 
 class GenieDrawings(GenieSection):
@@ -30,9 +31,9 @@ class GenieDrawings(GenieSection):
             if name in drawn:
                 self._drawing(drawn[name], written[change.name], change)
             elif change.notes:
-                genie.add(written[change.name], "node")
+                genie.add(written[change.name], *_DRAWN)
         for name in changes.added:
-            genie.add(written[name], "node")
+            genie.add(written[name], *_DRAWN)
 
     def _begun(self, plain: Part) -> Part | None:
         """An empty drawing for a file without one, if there is now anything to put in it."""

@@ -6,12 +6,13 @@ from sumout.formats.keeping.parts import Part
 
 class GenieReferences(GenieSection):
     def update(self) -> None:
-        for costs in self.root.all("observationcost"):
-            self._costs(costs)
+        stale = {name for costs in self.root.all("observationcost") for name in self._costs(costs)}
         for section in (part for part in self.root.children if part.key != "nodes"):
             for owner, part in section.walk():
                 if part.key == "arccomment":
-                    self._arc(owner, part)
+                    self._arc(owner, part, stale)
+                elif part.key == "costcomment" and owner.id in stale:
+                    owner.remove(part)
                 elif "node" in part.attributes:
                     self._mention(owner, part)
         plain = self.plain.find("cases")
@@ -20,9 +21,9 @@ class GenieReferences(GenieSection):
         elif plain:
             self.root.add(plain, "nodes", "dynamic", "observationcost")
 
-    def _costs(self, costs: Part) -> None:
-        """The cost of observing a node is a table over the states of others."""
-        kept = self.changes.kept
+    def _costs(self, costs: Part) -> list[str]:
+        """The cost of observing a node is a table over the states of others. Give the nodes that lose theirs."""
+        kept, stale = self.changes.kept, []
         for cost in costs.all("node"):
             change = kept.get(cost.id)
             if change and all(name in kept and not kept[name].reshaped for name in parents_of(cost)):
@@ -31,13 +32,20 @@ class GenieReferences(GenieSection):
                 continue
             if change:
                 self.lose("the cost of observing {}", change.name)
+            stale.append(cost.id)
             costs.remove(cost)
             if not costs.children:
                 self.root.remove(costs)
+        return stale
 
-    def _arc(self, owner: Part, comment: Part) -> None:
+    def _arc(self, owner: Part, comment: Part, stale_costs: set[str]) -> None:
+        """The arc is one of the network, or leads to the cost of observing its child."""
         parent, child = (self.changes.kept.get(comment.attributes.get(end, "")) for end in ("parent", "child"))
-        if parent and child and (not child.rewired or parent.name in map(str, child.new.parents)):
+        if comment.attributes.get("cost") == "true":
+            remains = child and child.old_name not in stale_costs
+        else:
+            remains = parent and child and (not child.rewired or parent.name in map(str, child.new.parents))
+        if parent and child and remains:
             comment.set("parent", parent.name)
             comment.set("child", child.name)
         else:

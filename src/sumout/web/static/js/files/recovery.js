@@ -2,7 +2,7 @@
 
 import { call } from "../base/api.js";
 import { dialog, toast } from "../base/dialogs.js";
-import { h, iconButton } from "../base/dom.js";
+import { byId, fill, h, iconButton } from "../base/dom.js";
 import { show } from "./models.js";
 
 const MOST_LISTED = 4;
@@ -13,6 +13,7 @@ const discard = (work) => call("DELETE", `unsaved/${work.id}`);
 async function restore(work) {
   toast(`Restoring ${work.name}…`);
   const model = await call("POST", `unsaved/${work.id}/restore`);
+  fill(byId("toasts"));
   await show(model);
   toast(`${model.name} is back as you left it, and is not saved yet.`);
 }

@@ -71,6 +71,7 @@ async function writeAsking(query, otherwise) {
         submit: () => write({ ...query, confirm: true }).then(() => (isDone = true)),
         onclose: () => resolve(isDone),
       });
+      document.activeElement.form.querySelector("[type=submit]").focus(); // safe, since the old file is kept
     });
   }
 }
