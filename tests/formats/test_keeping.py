@@ -341,6 +341,20 @@ def test_a_noisy_max_node_whose_states_are_turned_keeps_their_labels(edited):
     assert edited("xdsl", lambda net: remade(net, Wear="Play"), saved.data).text.count('label="F1" fault="true"') == 1
 
 
+def test_an_equation_is_written_again_when_its_parent_ceases_to_be_one(edited, data):
+    def change(net):
+        return net.replace(Discrete("u_d", {"0.2": 0.5, "1": 0.5}, **net["u_d"].notes))
+
+    saved = edited("xdsl", change, (data / "formats/xdsl/smile-hybrid-tutorial8.xdsl").read_bytes(), same=False)
+    assert "toa*Choose(u_d,0.2,1)" in saved.text
+    assert "original file" not in saved.said
+
+
+def test_letters_that_would_pass_for_another_encoding_are_kept(edited):
+    saved = edited("net", lambda net: net.replace(net["Dust"].with_notes(title="Ïðèâåò ìèð, ýòî ïûëü íà íàñîñå")))
+    assert "foreman" in saved.text
+
+
 def test_equations_are_renamed_as_they_were_spelt(edited, data):
     original = (data / "formats/xdsl/smile-hybrid-tutorial8.xdsl").read_bytes()
     saved = edited("xdsl", lambda net: remade(net, toa="outside"), original)
@@ -514,6 +528,9 @@ def test_a_drawing_whose_y_grows_upwards_is_turned_for_other_tools(edited, load_
     assert [load_text(text.encode("latin-1"))["Wear"].y_is_up for text in (NET, by_hugin)] == [False, True]
     turned = edited("net", lambda net: net, by_hugin, to="xdsl", same=False).model
     assert [node.position[1] for node in turned.nodes] == [200, 100, 200]
+    afresh = edited("net", lambda net: net, by_hugin.replace("100.5", "100"), afresh=True)
+    assert afresh.model["Wear"].y_is_up
+    assert edited("net", lambda net: net, afresh.data, to="json").said == ""
 
 
 CARRIED = {

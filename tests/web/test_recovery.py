@@ -4,11 +4,13 @@ import errno
 import os
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import sumout
 from sumout.web.documents import Document
+from sumout.web.recovery import list_unsaved
 
 FLU = sumout.example("flu")
 
@@ -161,6 +163,13 @@ def test_without_a_journal_a_stopped_server_leaves_the_model_among_the_temporary
     assert str(folder) in str(told[-1].message)
     assert sumout.load(folder / "coin.json").variables == ("B",)
     assert (folder / "coin.net").read_text() == path.read_text().replace("A", "B")
+
+
+def test_requests_at_the_same_time_are_all_offered_the_work(serve, path):
+    (api := serve(path)).edit("add_node", name="New")
+    crash(api)
+    with ThreadPoolExecutor(4) as pool:
+        assert set(map(len, pool.map(list_unsaved, [serve(path).documents] * 100))) == {1}
 
 
 def test_a_journal_that_was_deleted_is_written_again(serve, path, journals):

@@ -54,6 +54,8 @@ LIMITS = Capabilities(
 )
 # pgmpy looks for keywords and comments inside strings too. Strings side by side are one, so a note is parted there.
 _IN_KEYWORD = re.compile(r"(?<=node)(?=\s)|(?<=states)(?=\s*=)|(?<=data)(?=\s*=)|(?<=potential)(?=\s*\()|(?<=/)(?=\*)")
+Y_IS_UP = "sumout_y_is_up"
+"""The field by which a file that sumout wrote afresh tells that its positions are still Hugin's."""
 _NEW_ROW = "\n    "
 _FAR = "1e38"  # the outer edge of bins: pyAgrum cannot read -infinity, and this fits in single precision
 _OPEN_ENDS = {-float(_FAR): -math.inf, float(_FAR): math.inf}
@@ -81,7 +83,7 @@ class _HuginReader(Scanner):
                 raise self.unexpected("the end of the file, since sumout reads only one class")
         while self.peek():
             self._statement()
-        self.draft.y_is_up = self._is_by_hugin
+        self.draft.y_is_up = self._is_by_hugin or Y_IS_UP in self.fields
         title = _text(self.fields, "label") or _text(self.fields, "name")
         return self.draft.network(title, _text(self.fields, "hr_desc"))
 
@@ -243,7 +245,8 @@ def _text(fields: Statements, key: str) -> str:
 
 def write(model: object) -> Iterator[str]:
     network = fitted(model, LIMITS)
-    yield from ("net", "{", "  node_size = (80 40);", *_notes(network), "}")
+    upwards = [f'  {Y_IS_UP} = "true";'] * any(node.y_is_up for node in network.all_nodes)
+    yield from ("net", "{", "  node_size = (80 40);", *upwards, *_notes(network), "}")
     for node in network.all_nodes:
         keyword = node.role if node.role != "chance" else "node" if node.is_discrete else "continuous node"
         yield from (f"{keyword} {node.name}", "{", *_fields(node), "}")

@@ -8,8 +8,9 @@ system releases however that server ends.
 import json
 import os
 import secrets
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -17,6 +18,7 @@ from filelock import BaseFileLock, FileLock
 from platformdirs import user_state_dir
 
 _VERSION = 1
+_CLAIMING = threading.Lock()  # or a request would take a journal that another is reading for a live server's
 
 
 def journal_folder() -> Path:
@@ -123,18 +125,12 @@ class LeftJournal(NamedTuple):
 @contextmanager
 def claimed(path: Path, patience: float = 0) -> Iterator[LeftJournal | None]:
     """Yield a journal that no other server can take meanwhile, or None if one has it or it cannot be read."""
-    try:
-        lock = _locked(path, patience)
-    except OSError:  # a timeout is one
-        yield None
-        return
-    try:
+    with _CLAIMING, ExitStack() as held:
         found = None
-        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):  # a timeout is an OSError
+            held.callback(_unlock, path, _locked(path, patience))
             found = LeftJournal.read(path)
         yield found
-    finally:
-        _unlock(path, lock)
 
 
 def _locked(path: Path, patience: float) -> BaseFileLock:

@@ -91,6 +91,8 @@ class NodeChange:
         self.restated = states_of(self.old) != states_of(self.new)
         self.rebinned = (self.old.cuts, self.old.bounds) != (self.new.cuts, self.new.bounds)
         before, asked, after = definition_of(old, changes.renames), definition_of(given), definition_of(new)
+        self.retyped = _has_formula(self.old) != _has_formula(self.new)
+        """An equation counts with a parent's value if that is an equation too, and else with its state's position."""
         self.relaid = before.layout != after.layout
         self.rewired = before.parents not in (asked.parents, after.parents)
         self._refitted = before.parameters not in (asked.parameters, after.parameters)
@@ -104,9 +106,11 @@ class NodeChange:
     @cached_property
     def redefined(self) -> bool:
         """Whether its table or equation must be written again. Whatever was derived from the old one is stale."""
-        has_rows = self.new.kind != "formula"
-        moved_rows = has_rows and any(parent.reshaped or parent.relaid for parent in self.parents)
-        return self._refitted or self.rewired or self.reshaped or self.relaid or moved_rows
+        if self.new.kind == "formula":
+            follows = any(parent.retyped for parent in self.parents)
+        else:
+            follows = any(parent.reshaped or parent.relaid for parent in self.parents)
+        return self._refitted or self.rewired or self.reshaped or self.relaid or follows
 
     @property
     def state_names(self) -> dict[str, str]:

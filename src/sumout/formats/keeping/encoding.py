@@ -3,7 +3,7 @@
 import codecs
 from contextlib import suppress
 
-from sumout.errors import notice
+from sumout.errors import collect_notices, notice
 from sumout.formats.source import ModelFile
 
 _MARKS = {
@@ -30,7 +30,9 @@ class EncodedText:
         text = self._mark + text.replace("\n", self._newline)
         if is_xml:
             return text.encode(self._encoding, "xmlcharrefreplace")
-        with suppress(UnicodeError):
-            return text.encode("utf-8" if self._encoding == "ascii" else self._encoding)
-        notice("The file is now in UTF-8, since its old encoding lacks some of the new letters")
+        with suppress(UnicodeError), collect_notices():
+            data = text.encode("utf-8" if self._encoding == "ascii" else self._encoding)
+            if self._mark or data.decode(ModelFile("", data).encoding) == text:  # a reader has to guess it
+                return data
+        notice("The file is now in UTF-8, since its old encoding would not give the new letters back")
         return text.encode()

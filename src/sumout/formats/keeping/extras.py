@@ -5,6 +5,7 @@ from functools import partial
 from typing import TypeAlias
 
 from sumout.formats.genie.states import is_own_label
+from sumout.formats.hugin import Y_IS_UP
 from sumout.formats.keeping import hugin, netica
 from sumout.formats.keeping.carrying import BifCarrying, Carrying, DscCarrying, XmlbifCarrying
 from sumout.formats.keeping.genie.definitions import settings_of
@@ -23,7 +24,8 @@ _KINDS = {
     "constant nodes": "constant",
     "colours": "interior outline color",
     "state labels": "label statetitles",
-    "diagnosis settings": "diagtype ranked mandatory fault faultname default globalid question fix diagnosistype category",
+    "diagnosis settings": "diagtype ranked mandatory fault faultname default globalid question fix "
+    "diagnosistype category",
     "costs": "observationcost cost",
     "saved cases": "case",
     "stored findings": "evidence value likelihood",
@@ -60,7 +62,7 @@ _XDSL_DEFAULTS = {
     "font": {"color": "000000", "name": "Arial", "size": "8"},
 }
 """What sumout itself writes."""
-_HUGIN_READ = {"label", "name", "id", "software", "hr_desc", "position", "states", "subtype", "data", "model_nodes"}
+_HUGIN_READ = {Y_IS_UP, *"label name id software hr_desc position states subtype data model_nodes".split()}  # noqa: SIM905
 _NETICA_READ = {"kind", "discrete", "chance", "states", "numstates", "parents", "title", "comment", "center"}
 
 

@@ -51,6 +51,7 @@ async function write(query) {
     toast(`Saved ${state.model.name}.${copy ? ` The old file is kept as ${copy}.` : ""}`);
   } catch (error) {
     if (error.kind === "Stale") refresh();
+    if (error.kind === "FileError") error.message += ". To keep your changes, download the model";
     throw error;
   }
 }
