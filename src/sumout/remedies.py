@@ -5,8 +5,11 @@ from typing import Any
 from sumout.errors import Message, Remedy, listing
 
 # Tables
+AS_HEADER = Remedy("read it as the columns' names", "header", True)
 NO_HEADER = Remedy("read the first row as a case", "header", False)
 OTHER_ENCODING = Remedy("read it in another encoding", "encoding", choices=("utf-8", "cp1252", "cp1250", "utf-16"))
+SKIP_FAULTY = Remedy("leave out such rows", "faulty_rows", "skip")
+SKIP_HEADERS = SKIP_FAULTY._replace(purpose="leave out the rows that repeat the header")
 SKIP_UNKNOWN = Remedy("take such values as missing", "unknown", "skip")
 ON_CLUSTER = Remedy("spread the work over a cluster", "scheduler")
 
@@ -44,6 +47,12 @@ _KINDS = {
 
 def as_missing(*cells: object) -> Remedy:
     return Remedy(f"take {listing(cells)} as missing", "missing", list(map(str, cells)))
+
+
+def as_missing_in(column: object, *cells: object) -> Remedy:
+    """In another column the same word may be a state."""
+    setting = {str(column): dict.fromkeys(map(str, cells))}
+    return Remedy(f"take {listing(cells)} as missing only in {column!r}", "recode", setting)
 
 
 def as_text(column: object) -> Remedy:

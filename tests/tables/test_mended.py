@@ -35,7 +35,6 @@ def test_the_remedy_for_repeated_names_numbers_them(tmp_path):
         ({"rename": {1: " "}}, "is empty"),
         ({"rename": ["x"]}, "takes a mapping"),
         ({"recode": {"Dose": "x"}}, "takes a mapping"),
-        ({"recode": {"Dose": {9: "nine"}}}, "unlike 'nine'"),
     ],
 )
 def test_bad_settings_are_named(options, words):

@@ -181,7 +181,8 @@ Reading = Annotated[
         metavar="COLUMN:OLD=NEW",
         help="A value to read in place of another, or nothing for a missing value. Repeat for more.",
     ),
-    _reading("faulty_rows", Literal["error", "skip"], help="Stop at a row of the wrong width, or leave it out."),
+    _reading("faulty_rows", Literal["error", "skip"], help="Stop at a row that cannot be a case, or leave it out."),
+    _reading("formulas", Literal["error", "missing"], help="What a formula is that was never worked out."),
     _reading("scheduler", str, metavar="ADDRESS", help="Read the table on the workers of this Dask cluster."),
 ]
 

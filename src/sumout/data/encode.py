@@ -21,7 +21,7 @@ from sumout.data.schema import Column, Unknown, bin_codes
 from sumout.data.summary import Value, as_value
 from sumout.errors import DataError, Message, Remedy, listing, outside_bins, prefixed
 from sumout.labels import Labels
-from sumout.remedies import SKIP_UNKNOWN, as_missing, as_text
+from sumout.remedies import SKIP_HEADERS, SKIP_UNKNOWN, as_missing, as_text
 from sumout.tables.markers import is_marker
 from sumout.tables.notation import MISSING_MARKS, Notation, is_missing_text
 from sumout.tables.table import Cells, Distinct, Table, distinct, is_null
@@ -165,14 +165,17 @@ def look_up(
         for row in np.flatnonzero(fatal)[:1].tolist():
             value = values[index := int(indices[row])]
             shown = value.item() if isinstance(value, np.generic) else value
-            recoding = _recoding(table.names[position], shown, states) if SKIP_UNKNOWN in (refusal or ()) else ()
-            cause = faults.get(index) or Message(states.mismatch(shown), *refusal or (), *recoding)
+            mending = _mending(table, position, shown, states) if SKIP_UNKNOWN in (refusal or ()) else ()
+            cause = faults.get(index) or Message(states.mismatch(shown), *refusal or (), *mending)
             raise DataError(prefixed(f"{table.place(start + row, position)}: ", cause))
     return coded
 
 
-def _recoding(column: Hashable, value: object, states: Labels) -> list[Remedy]:
-    """The remedy that names the state most like a value, with all the states as its choices."""
+def _mending(table: Table, position: int, value: object, states: Labels) -> list[Remedy]:
+    """As a rule, the remedy that names the state most like a value, with all the states as its choices."""
+    column = table.names[position]
+    if table.notation and value == table.as_written().names[position]:
+        return [SKIP_HEADERS]
     if not states:
         return []
     state = str(states.values[0] if (nearest := states.nearest(value)) is None else nearest)

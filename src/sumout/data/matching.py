@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from numbers import Real
 from types import MappingProxyType
@@ -17,7 +17,7 @@ from sumout.data.encode import measurements
 from sumout.data.schema import IGNORED, WEIGHTS, Schema
 from sumout.errors import DataError, Message, Remedy, listing, notice
 from sumout.labels import Label, Labels, fold
-from sumout.remedies import ignoring
+from sumout.remedies import NO_HEADER, ignoring
 from sumout.tables.readers.mended import require_own_names
 from sumout.tables.table import Cells, Table
 
@@ -90,7 +90,7 @@ def match_columns(
     if strange := [name for name in leftover if fold(str(name)) not in expected]:
         _refuse_misspelt(table, strange, [name for i, name in enumerate(variables.values) if i not in matched])
     if not matched:
-        remedies = [Remedy("look for the names further down", "skip")] if table.notation else []
+        remedies = [NO_HEADER, Remedy("look for the names further down", "skip")] if table.notation else []
         raise DataError(
             Message(
                 f"No column of {table.title} matches a variable. Its columns are {listing(leftover) or 'none'}, and "
@@ -114,7 +114,7 @@ class Roles:
         ignored = [self.position(name, "ignore") for name in listed(ignore)]
         ignored += [position for position, kind in self.kinds.items() if kind == "ignore"]
         self.left_out = {self.headers.values[position]: IGNORED for position in ignored}
-        named = isinstance(weights, str | int)
+        self._named = named = isinstance(weights, str | int)
         self.weights_at = [self.position(weights, "weights")] if named else []
         """The position of the column of weights, if there is one."""
         self.left_out |= {self.headers.values[position]: WEIGHTS for position in self.weights_at}
@@ -201,11 +201,17 @@ class Roles:
             self.check_length(len(table))
         for row in np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))[:1].tolist():
             shown = "missing" if np.isnan(weights[row]) else f"{weights[row]:g}"
-            raise DataError(
-                f"In {self._table.title}, the weight of {table.row_name(start + row)} is {shown}; a weight is a "
-                "finite number, 0 or more"
-            )
+            problem = f"In {self._table.title}, the weight of {table.row_name(start + row)} is {shown}"
+            remedies = self._other_weights(shown == "missing")
+            raise DataError(Message(f"{problem}; a weight is a finite number, 0 or more", *remedies))
         return weights
+
+    def _other_weights(self, is_missing: bool) -> Iterator[Remedy]:
+        if (name := self.weights_name) is not None:
+            if is_missing:
+                yield Remedy("give such rows the weight 0", "recode", {str(name): {"": 0}})
+            once = Remedy("", "weights", unset=True) if self._named else ignoring(name)
+            yield once._replace(purpose="count every row once")
 
     def check_length(self, rows: int) -> None:
         """Refuse a table without rows, or with more or fewer than there are weights."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sumout.data.summary import FEW, NUMBER, TEXT, ColumnSummary, Key, key_of, spelled, stray_words
 from sumout.errors import DataError, Message, Remedy, listing
 from sumout.labels import Label
-from sumout.remedies import as_kind, as_missing
+from sumout.remedies import as_kind, as_missing, as_missing_in
 from sumout.tables.markers import is_marker
 
 
@@ -50,7 +50,7 @@ def numbers_in(name: Label, summary: ColumnSummary, marked: bool = False) -> Col
     if words := sorted((value for kind, value in read.counts if kind != NUMBER), key=str):
         others = f". The same goes for {listing(words[1:])}" if words[1:] else ""
         problem = f"{words[0]!r} stands among the numbers of column {name!r}{others}"
-        raise DataError(Message(problem, as_missing(*words), as_kind("discrete", name)))
+        raise DataError(Message(problem, as_missing(*words), as_missing_in(name, *words), as_kind("discrete", name)))
     fractions = (text for text in summary.of_type(TEXT) if isinstance(spelled(text), float))
     if len(by_mark := {"," if text.rfind(",") > text.rfind(".") else ".": text for text in fractions}) > 1:
         raise DataError(

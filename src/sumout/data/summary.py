@@ -19,7 +19,7 @@ from sumout.data.inputs import chunk_rows, compact, is_numbers
 from sumout.data.schema import Case, Column, Schema
 from sumout.errors import DataError, Message, Remedy, TooLarge, listing
 from sumout.labels import Label, fold
-from sumout.remedies import as_kind, as_missing
+from sumout.remedies import as_kind, as_missing, as_missing_in
 from sumout.tables.dates import is_datetime
 from sumout.tables.markers import is_marker
 from sumout.tables.notation import MISSING_MARKS, MISSING_WORDS, Notation
@@ -406,6 +406,7 @@ def states_of(
             Message(
                 f"Column {name!r} holds {listing(words)}, which could be a missing value or a state",
                 as_missing(*words),
+                as_missing_in(name, *words),
                 Remedy(f"keep {listing(words)} as a state", "missing", []),
             )
         )

@@ -1,7 +1,7 @@
 """How `learn`, `fit` or `given_rows` would read a file, judged from its first rows, with every question at once."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Unpack
@@ -14,22 +14,23 @@ from sumout.arguments import listed
 from sumout.data.inputs import open_data
 from sumout.data.schema import Schema
 from sumout.data.source import DataOptions
-from sumout.errors import Message, SumoutError, collect_notices
+from sumout.errors import Message, SumoutError, collect_notices, listing
 from sumout.files import PathLike
 from sumout.labels import Label
 from sumout.learning.inspection import ColumnReading, OpenQuestions, as_learned, as_matched
+from sumout.remedies import NO_HEADER, SKIP_HEADERS
 from sumout.tables.form import TableForm
 from sumout.tables.notation import MISSING_MARKS
 from sumout.tables.readers.first_rows import FIRST_ROWS, FirstRows, OpeningText
 from sumout.tables.readers.read import as_stated, check_table_options, open_first_rows
 from sumout.tables.readers.source import ByteSource, version_of
-from sumout.tables.table import TEXT, Table, texts_of
+from sumout.tables.table import TEXT, Table, TableOptions, texts_of
 
 SHOWN_ROWS = 20
 
 _SHOWN_LINES, _LONGEST_SHOWN = 12, 200
 _OF_ANY_TABLE = ("missing", "text", "dates", "rename", "recode")
-_OF_THE_FILE = ("separator", "decimal", "encoding", "header", "skip", "quotes", "keep_empty", "sheet", "faulty_rows")
+_OF_THE_FILE = TableOptions.__annotations__.keys() - {*_OF_ANY_TABLE, "scheduler"}
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,7 @@ def preview_table(
     check_table_options(of_file | of_table)
     opening = _opened(source, of_file, earlier._opening if earlier else None)
     preview = TablePreview(opening.form, opening.lines, _opening=opening)
+    texts: dict[str, Any] = {}
     with collect_notices() as notices:
         if (rows := opening.rows) is not None:
             table: Table = rows
@@ -162,10 +164,33 @@ def preview_table(
                     readings = as_matched(
                         table, model, listed(targets), listed(hidden) if fitting else None, rest, questions
                     )
-            columns = tuple(_columns(rows, table, readings))
+            read = _texts(table)
+            columns = tuple(_columns(rows, table.names, read, readings))
+            texts = {column.name: cells for column, cells in zip(columns, read, strict=True) if not column.span}
             preview = replace(preview, form=table.form, columns=columns, rows=len(rows), is_whole=rows.is_whole)
+    asked = _foremost([*opening.questions.values(), *questions.values()])
     heard = map(Message, dict.fromkeys([*opening.notices, *notices]))
-    return replace(preview, questions=(*opening.questions.values(), *questions.values()), notices=tuple(heard))
+    asked_here, heard_here = (tuple(_with_reach(each, texts) for each in some) for some in (asked, heard))
+    return replace(preview, questions=asked_here, notices=heard_here)
+
+
+def _foremost(questions: list[Message]) -> list[Message]:
+    """While it is open which rows are the header, other questions may only follow from that."""
+    return [each for each in questions if NO_HEADER in each.remedies or SKIP_HEADERS in each.remedies][:1] or questions
+
+
+def _with_reach(message: Message, texts: Mapping[str, Any]) -> Message:
+    """Taking words as missing in one column is offered, and comes first, only where others hold them too."""
+    options = {remedy.option: remedy for remedy in message.remedies if remedy.value}
+    if not ((everywhere := options.get("missing")) and (here := options.get("recode"))):
+        return message
+    words, rest = pa.array(everywhere.value, TEXT), [each for each in message.remedies if each != here]
+    others = [name for name in texts if name not in here.value and pc.any(pc.is_in(texts[name], words)).as_py()]
+    if not others:
+        return Message(message.problem, *rest)
+    reach = f" there and in {listing(others, 3)}"
+    wider = (each._replace(purpose=each.purpose + reach) if each.option == "missing" else each for each in rest)
+    return Message(message.problem, here, *wider)
 
 
 def _taken(options: dict[str, Any], names: Iterable[str]) -> Any:
@@ -190,16 +215,16 @@ def _opened(source: ByteSource, options: Any, earlier: _Opening | None) -> _Open
 
 def _first_lines(source: ByteSource, encoding: str | None) -> tuple[str, ...]:
     with suppress(SumoutError), collect_notices():
-        lines = OpeningText(source, encoding).sample.split("\n", _SHOWN_LINES)[:-1]
+        lines = OpeningText(source, {"encoding": encoding, "faulty_rows": "skip"}).sample.split("\n", _SHOWN_LINES)[:-1]
         return tuple(line[:_LONGEST_SHOWN] for line in lines)
     return ()
 
 
-def _columns(written: Table, table: Table, readings: Mapping[int, ColumnReading]) -> Iterator[ColumnPreview]:
+def _columns(
+    written: Table, names: Sequence[Hashable], columns: list[Any], readings: Mapping[int, ColumnReading]
+) -> Iterator[ColumnPreview]:
     """A cell shows what it is read as or, if that is a missing value, what is written there."""
-    for at, (header, name, texts, read) in enumerate(
-        zip(written.names, table.names, _texts(written), _texts(table), strict=True)
-    ):
+    for at, (header, name, texts, read) in enumerate(zip(written.names, names, _texts(written), columns, strict=True)):
         found = readings.get(at, ColumnReading())
         gaps = found.is_missing
         if gaps is None:

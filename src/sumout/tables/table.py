@@ -47,9 +47,11 @@ class TableOptions(TypedDict, total=False):
         text: The columns that stay as typed.
         dates: The order in a date such as 01/02/2024: "dmy", "mdy" or "ymd".
         rename: New names for some columns, each given by its name or by its number from 1. Other options use these.
-        recode: For some columns, the value to read in place of each of some others. None is a missing value.
-        faulty_rows: With "skip", a row with too few or too many cells is left out, and so is a last row that is named
-            like totals.
+        recode: For some columns, the value to read in place of each of some others. None is a missing value, and
+            the key "" stands for every missing value.
+        faulty_rows: With "skip", a row is left out if it has too few or too many cells, cannot be read, repeats the
+            header, or is the last and is named like totals.
+        formulas: With "missing", a sheet's formula that was never worked out is a missing value, and no error.
         scheduler: A Dask client or a scheduler's address, whose workers read the files.
 
     Example:
@@ -73,6 +75,7 @@ class TableOptions(TypedDict, total=False):
     rename: Mapping[Any, str] | None
     recode: Mapping[Any, Mapping[Any, Any]] | None
     faulty_rows: Literal["error", "skip"] | None
+    formulas: Literal["error", "missing"] | None
     scheduler: Any
 
 

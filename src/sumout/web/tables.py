@@ -58,8 +58,9 @@ class TableTask(Body):
     text: list[str] | None = None
     dates: Literal["dmy", "mdy", "ymd"] | None = None
     rename: dict[str, NewLabel] | None = None
-    recode: dict[str, dict[str, str | None]] | None = None
+    recode: dict[str, dict[str, str | int | None]] | None = None
     faulty_rows: Literal["error", "skip"] | None = None
+    formulas: Literal["error", "missing"] | None = None
 
     ignore: list[str] = Field([], description="Columns to leave out.")
     kinds: dict[str, Kind] = Field({}, description="What some columns are, or the cuts of their bins.")

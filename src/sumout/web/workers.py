@@ -102,6 +102,7 @@ class Spare:
 
 def _serve(pipe: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the server, which then ends its jobs
+    threading.Thread(target=_end_with_server, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(10)
     for module in ("sumout.web.tasks", "pandas", "numba"):
@@ -110,6 +111,13 @@ def _serve(pipe: Connection) -> None:
     with suppress(EOFError, ConnectionError):  # the server has gone
         while True:
             pipe.send(_outcome(pipe.recv(), pipe))
+
+
+def _end_with_server() -> None:
+    """A server that is killed cannot end its jobs, and one of those may not write to its pipe for a long time."""
+    if server := multiprocessing.parent_process():
+        server.join()
+        os._exit(1)
 
 
 def _outcome(order: JobOrder, pipe: Connection) -> dict[str, Any]:

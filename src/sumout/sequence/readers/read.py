@@ -170,7 +170,7 @@ def _first_lines(path: str, options: TableOptions) -> list[str]:
     """Of a file of plain text that can be read again. Its reader reports any fault."""
     if (path == "-" or os.path.isfile(path)) and not _STRUCTURED_NAME.search(path):
         with suppress(SumoutError), collect_notices():
-            sample = unfenced(DecodedText(ByteSource(path), options.get("encoding")).sample)
+            sample = unfenced(DecodedText(ByteSource(path), options).sample)
             if not format_of(sample, path) and not sample.lstrip().startswith(("{", "[", "@", "%")):
                 return sample.split("\n", (skip := options.get("skip") or 0) + SAMPLE)[skip:-1]
     return []

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from sumout.errors import DataError, listing
 from sumout.tables.form import TableForm
 from sumout.tables.notation import Notation, number_text
+from sumout.tables.readers.faulty_rows import UNREADABLE
 from sumout.tables.readers.source import DecodedText
 from sumout.tables.readers.spooled import Row, SpooledTable
 from sumout.tables.table import Table, column_names
@@ -33,6 +34,7 @@ def read_arff(text: DecodedText) -> Table:
     table.declared = {at: list(attribute.states) for at, attribute in enumerate(attributes) if attribute.states}
     table.textual = frozenset(at for at, attribute in enumerate(attributes) if attribute.kind not in _NUMERIC)
     table.header_known, table.form = True, TableForm("arff", encoding=str(text.encoding))
+    text.faulty.report()
     return table
 
 
@@ -50,7 +52,10 @@ def _rows(text: DecodedText, attributes: list[_Attribute]) -> Iterator[Row]:
             elif not line.lower().startswith("@relation"):
                 attributes.append(_attribute(line))
         except DataError as error:
-            raise DataError(f"In {text.title}, line {number:,}: {error}") from None
+            problem = f"In {text.title}, line {number:,}: {error}"
+            if not in_data:
+                raise DataError(problem) from None
+            text.faulty.meet(number, UNREADABLE, problem)
     if not in_data:
         raise DataError(f"{text.title} starts as ARFF, but has no @data line")
 

@@ -7,6 +7,7 @@ file. Users are promised the right cells or the line at fault, so quotes are che
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
@@ -14,11 +15,13 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from sumout.errors import DataError, Message, Remedy, notice
+from sumout.remedies import NO_HEADER, OTHER_ENCODING
 from sumout.tables.form import TableForm
 from sumout.tables.notation import restore
 from sumout.tables.readers.case_files import counts_named, implied_options, missing_cells
 from sumout.tables.readers.decimal_marks import may_vary
 from sumout.tables.readers.dialect import SEPARATORS, report_empty, sniff, split, squeezed
+from sumout.tables.readers.faulty_rows import MISSHAPEN, UNREADABLE
 from sumout.tables.readers.margins import SAMPLE_ROWS, Record, report_margin, table_bottom
 from sumout.tables.readers.source import LONGEST_LINE, DecodedText, Scratch
 from sumout.tables.table import TEXT, Chunk, Table, TableOptions, column_names
@@ -29,6 +32,7 @@ _TAIL = 1 << 16  # characters at the end of a file, among which notes are looked
 _QUOTED = '(?:"[^"]*+")++'  # a cell, in which a quote is doubled
 _UNIT = "\x1f"  # stands in for a separator that is not ASCII, which Arrow refuses
 _PLAIN_QUOTES = Remedy("read quotes as ordinary characters", "quotes", False)
+_FURTHER_DOWN = Remedy("start the table further down", "skip")
 
 
 class _StrayQuote(DataError):
@@ -49,7 +53,7 @@ class DelimitedTable(Table):
         self._missing = missing_cells(text, self._dialect)
         self._options = options
         self._below: Sequence[Record] = ()
-        self._faulty: set[int] = set()  # the lines that are left out
+        self._check_header_kept()
         if not self._readable_in_place():
             # Many programs write TSV with no quoting at all. One that quotes all text starts with a quote.
             uncertain = self._dialect.separator == "\t" and not options.get("quotes") and text.sample[0] != '"'
@@ -82,8 +86,12 @@ class DelimitedTable(Table):
         return self._lines if self._counted is None else self._counted
 
     def chunks(self, positions: Sequence[int], size: int) -> Iterator[Chunk]:
-        start = held = left_out = 0  # `held` empty rows have come since the last row with something in it
+        start = held = left_out = headers = 0  # `held` empty rows have come since the last row with something in it
         for columns, filled in self._batches(size):
+            if self._dialect.drops_headers:
+                kept = reduce(pc.or_, map(pc.not_equal, columns, self._dialect.names))
+                columns, filled = [column.filter(kept) for column in columns], filled.filter(kept)
+                headers += kept.false_count
             n = pc.indices_nonzero(filled)[-1].as_py() + 1 if filled.true_count else 0
             if n:
                 if self._keep_empty:
@@ -99,14 +107,18 @@ class DelimitedTable(Table):
             held += len(filled) - n
         if self._counted is None:
             report_empty(left_out, self.title)
-            if self._faulty:
-                notice(
-                    f"Left out {len(self._faulty):,} row(s) of {self.title} with too few or too many cells, the first "
-                    f"in line {min(self._faulty):,}"
-                )
+            self._text.faulty.report(headers)
             if held and len(self.names) > 1:
                 notice(f"Left out {held:,} empty row(s) at the end of {self.title}; put ? in a row to keep it")
         self._counted = start
+
+    def _check_header_kept(self) -> None:
+        """If a line that was left out above the names was the header, a case has taken its place."""
+        above = range((self._options.get("skip") or 0) + 1, self._dialect.first_line + 1)
+        lost = [line for line in above if line in self._text.faulty.lines.get(UNREADABLE, ())]
+        if lost and self._options.get("header") is not False:
+            problem = f"In {self.title}, line {lost[0]:,} may be the header, but cannot be read"
+            raise DataError(Message(problem, OTHER_ENCODING, NO_HEADER, _FURTHER_DOWN))
 
     def _readable_in_place(self) -> bool:
         if self._text.source.size < _COPIED_BYTES or self._text.source.packed:
@@ -223,25 +235,21 @@ class DelimitedTable(Table):
         named, padding = f"(?:{cell}{separator}){{{n - 1}}}{cell}", f"(?:{separator}{empty})*+"
         usual = f"(?:{named}(?:{separator}{empty}){{{self._width - n}}}\\n|\\n)++"  # a whole run of them, for speed
         other, counted = f"((?:{cell}{separator})*+{cell}(?=\\n)|.+)", 0
+        others = tuple(name for name, mark in SEPARATORS.items() if mark != self._dialect.separator)
         for found in re.finditer(f"({usual})|({named}){padding}\\n|{empty}{padding}\\n|{other}", block):
             run, row, wrong = found.groups()
             if wrong:
                 line, counted = line + block.count("\n", counted, found.start()), found.start()
-                if self._options.get("faulty_rows") == "skip":
-                    self._faulty.add(line)
-                    continue
                 amount = "more" if re.compile(named).match(block, found.start()) else "fewer"
-                others = tuple(name for name, mark in SEPARATORS.items() if mark != self._dialect.separator)
-                raise DataError(
-                    Message(
-                        f"In {self.title}, line {line:,} has {amount} cells than the {n} column(s): {wrong[:80]!r}. "
-                        "Mend the row or its quotes",
-                        Remedy("leave out such rows", "faulty_rows", "skip"),
-                        Remedy("part the cells by another mark", "separator", choices=others),
-                        Remedy("start the table further down", "skip"),
-                    )
+                self._text.faulty.meet(
+                    line,
+                    MISSHAPEN,
+                    f"In {self.title}, line {line:,} has {amount} cells than the {n} column(s): {wrong[:80]!r}. "
+                    "Mend the row or its quotes",
+                    Remedy("part the cells by another mark", "separator", choices=others),
+                    _FURTHER_DOWN,
                 )
-            if run:
+            elif run:
                 yield run
             elif row is not None:  # or else it is a line with only a few empty cells, which is no row
                 yield row + self._dialect.separator * (self._width - n) + "\n"

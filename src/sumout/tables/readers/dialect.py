@@ -40,6 +40,8 @@ class Dialect(NamedTuple):
     """The number of lines before the first row of data."""
     aligned: bool = False
     """Any run of spaces and tabs is one separator, so the text is to be `squeezed`."""
+    drops_headers: bool = False
+    """A row that equals the `names` is to be left out."""
 
 
 def sniff(sample: str, title: str, options: TableOptions) -> Dialect:
@@ -67,7 +69,15 @@ def layout(records: list[Record], separator: str, title: str, options: TableOpti
     notation = Notation(decimal, stated=True) if decimal else Notation("" if separator == ";" else ".")
     names = first.cells[: used_width(records[top:])] if headed else [""] * len(first.cells)
     first_line = [first, *units][-1].stop if headed else first.start
-    return Dialect(separator, notation, names, usual_width(records[top:]), first_line)
+    drops = options.get("faulty_rows") == "skip" and _are_no_values(names, rows)
+    return Dialect(separator, notation, names, usual_width(records[top:]), first_line, drops_headers=drops)
+
+
+def _are_no_values(names: list[str], rows: list[Record]) -> bool:
+    """Whether names stand among the rows only all together, and seldom, as where files were joined end to end."""
+    repeats = [row for row in rows if any(name and name == cell for name, cell in zip(names, row.cells, strict=False))]
+    are_whole = all(row.cells[: len(names)] == names for row in repeats)
+    return sum(map(bool, names)) > 1 and are_whole and 4 * len(repeats) <= len(rows)
 
 
 def split(text: str, separator: str, options: TableOptions) -> list[Record]:

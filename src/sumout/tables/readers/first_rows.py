@@ -4,8 +4,9 @@ import io
 from collections.abc import Iterator, Sequence
 
 from sumout.tables.readers.encoding import encoding_of
+from sumout.tables.readers.faulty_rows import FaultyRows
 from sumout.tables.readers.source import ByteSource, DecodedText
-from sumout.tables.table import Chunk, Table, View
+from sumout.tables.table import Chunk, Table, TableOptions, View
 
 FIRST_ROWS = 10_000
 
@@ -17,10 +18,10 @@ _LONGEST_CELL = 1000  # lines
 class OpeningText(DecodedText):
     """A text that ends after its first million characters or so."""
 
-    def __init__(self, source: ByteSource, encoding: str | None) -> None:
+    def __init__(self, source: ByteSource, options: TableOptions) -> None:
         with source.opened() as file:
-            self.encoding = encoding or encoding_of(io.BytesIO(file.read(_JUDGED_BYTES)))
-        self.source, self.title = source, source.title
+            self.encoding = options.get("encoding") or encoding_of(io.BytesIO(file.read(_JUDGED_BYTES)))
+        self.source, self.title, self.faulty = source, source.title, FaultyRows(source.title, options)
         blocks = super().blocks()
         self.sample = next(blocks, "")
         self.is_whole = next(blocks, None) is None

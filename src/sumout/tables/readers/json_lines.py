@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 
-from sumout.errors import DataError
 from sumout.tables.form import TableForm
 from sumout.tables.notation import Notation
+from sumout.tables.readers.faulty_rows import UNREADABLE
 from sumout.tables.readers.source import DecodedText
 from sumout.tables.readers.spooled import Row, SpooledTable
 from sumout.tables.table import MOST_COLUMNS, Table, column_names
@@ -16,6 +16,7 @@ def read_json_lines(text: DecodedText) -> Table:
     table = SpooledTable(text.title, _rows(text, positions), Notation())
     table.names = column_names([key.strip() for key in positions], text.title)
     table.header_known, table.form = True, TableForm("json", encoding=str(text.encoding))
+    text.faulty.report()
     return table
 
 
@@ -28,16 +29,16 @@ def _rows(text: DecodedText, positions: dict[str, int]) -> Iterator[Row]:
             record = decoder.decode(line)
             if not isinstance(record, dict):
                 raise ValueError("it has no keys")
-            row: list[str | None] = [None] * (len(positions) + len(record))
-            for key, value in record.items():
-                row[positions.setdefault(key, len(positions))] = _cell(value)
             if "\\u" in line:
                 json.dumps(record, ensure_ascii=False).encode()  # an escape can stand for half a character
         except (ValueError, RecursionError) as error:
             cause = error.msg if isinstance(error, json.JSONDecodeError) else error
-            raise DataError(
-                f"In {text.title}, line {number:,} is not one JSON object ({cause}); write an object on each line"
-            ) from None
+            problem = f"In {text.title}, line {number:,} is not one JSON object ({cause}); write an object on each line"
+            text.faulty.meet(number, UNREADABLE, problem)
+            continue
+        row: list[str | None] = [None] * (len(positions) + len(record))
+        for key, value in record.items():
+            row[positions.setdefault(key, len(positions))] = _cell(value)
         if len(positions) > MOST_COLUMNS:
             return
         yield row[: len(positions)]

@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from sumout.errors import DataError, Message, Remedy, listing
 from sumout.labels import Labels, unused_label
 from sumout.remedies import NO_HEADER
-from sumout.tables.table import TEXT, Cells, Distinct, Table, TableOptions, View, distinct, value_type
+from sumout.tables.notation import is_missing_text
+from sumout.tables.table import TEXT, Cells, Distinct, Table, TableOptions, View, distinct, is_null, value_type
 
 
 class MendedTable(View):
@@ -35,6 +37,9 @@ class MendedTable(View):
             at: [state for state in dict.fromkeys(self._meant(at, each) for each in states) if state is not None]
             for at, states in table.declared.items()
         }
+        for at in self._recoded if self.schema else ():
+            field = self.schema.field(at)
+            self.schema = self.schema.set(at, field.with_type(self._type(at, field.type)))
 
     def place(self, row: int, position: int) -> str:
         old, new = (f"column {names[position]!r}" for names in (self._table.names, self.names))
@@ -44,23 +49,34 @@ class MendedTable(View):
         if position not in self._recoded:
             return cells
         values, indices = distinct(cells)
+        if "" in self._recoded[position] and (indices < 0).any():
+            values, indices = [*values, None], np.where(indices < 0, len(values), indices.astype(np.int64))
+        meant = [self._meant(position, value) for value in values]
         if not isinstance(cells, pa.Array):
-            return Distinct([self._meant(position, value) for value in values], indices)
-        kind = value_type(cells.type)
-        meant = (self._meant(position, value) for value in values)
-        typed = [old if new is old else self._as(kind, new, position) for old, new in zip(values, meant, strict=True)]
+            return Distinct(meant, indices)
+        whole = self._type(position, cells.type)
+        kind, keeps = value_type(whole), whole == cells.type
+        typed = [old if keeps and new is old else _as(kind, new) for old, new in zip(values, meant, strict=True)]
         plain = TEXT if pa.types.is_string_view(kind) else kind  # Arrow cannot take from views
         recoded = pa.array(typed, plain).take(pa.array(indices, mask=indices < 0))
-        return (recoded.dictionary_encode() if pa.types.is_dictionary(cells.type) else recoded).cast(cells.type)
+        return (recoded.dictionary_encode() if pa.types.is_dictionary(whole) else recoded).cast(whole)
 
     def _meant(self, position: int, value: object) -> object:
-        return self._recoded.get(position, {}).get(str(value).strip(), value)
+        pairs, text = self._recoded.get(position, {}), "" if is_null(value) else str(value).strip()
+        return pairs.get("" if text not in pairs and is_missing_text(text) else text, value)
 
-    def _as(self, kind: Any, value: object, position: int) -> object:
+    def _type(self, position: int, kind: Any) -> Any:
+        """A column becomes text if its Arrow type cannot hold the new values."""
         try:
-            return None if value is None else pa.scalar(str(value), TEXT).cast(kind).as_py()
+            for value in self._recoded[position].values():
+                _as(value_type(kind), value)
         except pa.ArrowException:
-            raise DataError(f"The column {self.names[position]!r} is of the type {kind}, unlike {value!r}") from None
+            return TEXT
+        return kind
+
+
+def _as(kind: Any, value: object) -> object:
+    return None if is_null(value) else pa.scalar(str(value), TEXT).cast(kind).as_py()
 
 
 def require_own_names(names: Sequence[Hashable], title: str) -> None:

@@ -34,6 +34,7 @@ _CHOICES = {
     "quotes": _FLAG,
     "keep_empty": _FLAG,
     "faulty_rows": ("error", "skip"),
+    "formulas": ("error", "missing"),
 }
 _CHUNK_ROWS = 1 << 16
 _MOST_SPELLINGS = 1000
@@ -89,8 +90,8 @@ def open_first_rows(path: str, options: TableOptions) -> FirstRows:
     """The first rows of one file, as they are written."""
     texts: list[OpeningText] = []
 
-    def opening(source: ByteSource, encoding: str | None) -> OpeningText:
-        texts.append(OpeningText(source, encoding))
+    def opening(source: ByteSource, options: TableOptions) -> OpeningText:
+        texts.append(OpeningText(source, options))
         return texts[0]
 
     rows = FirstRows(_open_file(path, options, opening, 2 * FIRST_ROWS))
@@ -144,7 +145,7 @@ def _open_frame(source: object, scheduler: object) -> Table:
 def _open_file(
     path: str,
     options: TableOptions,
-    decoded: Callable[[ByteSource, str | None], DecodedText] = DecodedText,
+    decoded: Callable[[ByteSource, TableOptions], DecodedText] = DecodedText,
     sheet_rows: int | None = None,
 ) -> Table:
     """Each reader is imported only when it is needed, since their libraries are slow to load."""
@@ -163,9 +164,9 @@ def _open_file(
     if name in _READ_IN_PLACE:
         from sumout.tables.readers.workbook import read_workbook
 
-        _allow(options, source.title, "a workbook", "text", "sheet", "header", "skip", "decimal")
+        _allow(options, source.title, "a workbook", "text", "sheet", "header", "skip", "decimal", "formulas")
         return read_workbook(source, options, sheet_rows)
-    text = decoded(source, options.get("encoding"))
+    text = decoded(source, options)
     if _ARFF.match(text.sample):
         from sumout.tables.readers.arff import read_arff
 
@@ -178,7 +179,7 @@ def _open_file(
         return read_json_lines(text)
     from sumout.tables.readers.delimited import DelimitedTable
 
-    _allow(options, source.title, "text", *TableOptions.__annotations__.keys() - {"sheet"})
+    _allow(options, source.title, "text", *TableOptions.__annotations__.keys() - {"sheet", "formulas"})
     return DelimitedTable(text, options)
 
 

@@ -22,6 +22,8 @@ from sumout.errors import DataError, Message, TooLarge
 from sumout.file_kinds import START, FileKind, kind_of
 from sumout.remedies import OTHER_ENCODING
 from sumout.tables.readers.encoding import encoding_of
+from sumout.tables.readers.faulty_rows import UNREADABLE, FaultyRows
+from sumout.tables.table import TableOptions
 
 LONGEST_LINE = 2_000_000
 _IF_NO_TEXT = "If the file is not text, save it as CSV, Parquet or .xlsx"
@@ -188,10 +190,11 @@ class _Unpacked(io.RawIOBase):
 class DecodedText:
     """The text in a source, compressed or not, with every line ending in a line feed."""
 
-    def __init__(self, source: ByteSource, encoding: str | None) -> None:
+    def __init__(self, source: ByteSource, options: TableOptions) -> None:
         self.source = source
         self.title = source.title
-        self.encoding = encoding
+        self.encoding = options.get("encoding")
+        self.faulty = FaultyRows(self.title, options)
         self.sample = next(self.blocks(), "")
 
     def blocks(self, length: int = 1) -> Iterator[str]:
@@ -217,15 +220,16 @@ class DecodedText:
 
     def _block(self, text: IO[str], length: int, line: int) -> str:
         block = text.read(length * _BLOCK) + (rest := text.readline(LONGEST_LINE))
-        if (fault := block.find("\0")) >= 0:
-            line += block.count("\n", 0, fault)
-            raise DataError(
-                Message(
-                    f"In {self.title}, line {line:,} holds NUL characters or bytes that are not {self.encoding}. "
-                    f"Mend the line. {_IF_NO_TEXT}",
-                    OTHER_ENCODING,
-                )
-            )
+        if "\0" in block:
+            block = "".join(self._if_readable(*each) for each in enumerate(io.StringIO(block), line))
         if len(rest) == LONGEST_LINE:
             raise TooLarge(f"{self.title} has a line of over {LONGEST_LINE:,} characters, which is the limit")
         return block.removeprefix("\ufeff") if line == 1 else block
+
+    def _if_readable(self, number: int, line: str) -> str:
+        """One that is left out becomes empty, so that the others keep their numbers."""
+        if "\0" not in line:
+            return line
+        problem = f"In {self.title}, line {number:,} holds NUL characters or bytes that are not {self.encoding}"
+        self.faulty.meet(number, UNREADABLE, Message(problem, "Mend the line", _IF_NO_TEXT), OTHER_ENCODING)
+        return "\n"

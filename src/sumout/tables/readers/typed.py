@@ -16,9 +16,9 @@ import pyarrow.compute as pc
 
 from sumout.arguments import listed
 from sumout.cluster.pieces import Pieces
-from sumout.errors import DataError, Message, Remedy, listing, prefixed
+from sumout.errors import DataError, Message, listing, prefixed
 from sumout.labels import Labels
-from sumout.remedies import NO_HEADER, as_missing, as_text
+from sumout.remedies import AS_HEADER, NO_HEADER, SKIP_FAULTY, SKIP_HEADERS, as_missing, as_missing_in, as_text
 from sumout.tables.form import decimal_mark
 from sumout.tables.markers import is_marker
 from sumout.tables.notation import MISSING_MARKS, Notation, is_missing_text
@@ -78,8 +78,9 @@ class TypedTable(View):
 
         surveys = self._table.pieces(wanted).merged(surveyed, lambda a, b: {at: a[at].merge(b[at]) for at in a})
         echoed = [survey.name for survey in surveys.values() if survey.echoes]
-        if echoed and sum(s.echoes or len(s.name) > _LONG_NAME for s in surveys.values()) == len(self.names) > 1:
-            self._question_header(f"({listing(echoed, 4)}) comes again among the cells")
+        if echoed and sum(s.echoes > 0 or len(s.name) > _LONG_NAME for s in surveys.values()) == len(self.names) > 1:
+            are_whole_rows = len({survey.echoes for survey in surveys.values()}) == 1
+            self._question_header(f"({listing(echoed, 4)}) comes again among the cells", are_whole_rows)
         self._types |= {position: survey.verdict() for position, survey in surveys.items()}
 
     def changed(self, position: int, start: int, cells: Cells) -> Cells:
@@ -101,15 +102,10 @@ class TypedTable(View):
             others = [None if number is None else float(number) for number in others]
         return pc.replace_with_mask(numbers, pc.invert(plain), pa.array(others, kind)).take(encoded.indices)
 
-    def _question_header(self, cause: str) -> None:
+    def _question_header(self, cause: str, is_repeated: bool = False) -> None:
         if not self.header_known:
-            raise DataError(
-                Message(
-                    f"The first row of {self.title} {cause}",
-                    Remedy("read it as the columns' names", "header", True),
-                    NO_HEADER,
-                )
-            )
+            named = [SKIP_HEADERS, AS_HEADER._replace(purpose="keep them as cases")] if is_repeated else [AS_HEADER]
+            raise DataError(Message(f"The first row of {self.title} {cause}", *named, NO_HEADER))
 
 
 def _place(table: Table, position: int, start: int, cells: Any, text: str) -> str:
@@ -127,7 +123,7 @@ class _Survey:
 
     def __init__(self, name: str, notation: Notation) -> None:
         self.name = name
-        self.echoes = False
+        self.echoes = 0  # the cells that hold its name
         self._notation = notation
         self._lenient = notation._replace(stated=True)
         self._rows = self._word_cells = 0
@@ -138,7 +134,7 @@ class _Survey:
 
     def add(self, cells: Any, place: Callable[[str], str]) -> None:
         self._rows += len(cells)
-        self.echoes = self.echoes or bool(pc.equal(cells, self.name).true_count)
+        self.echoes += pc.equal(cells, self.name).true_count
         if len(self._words) > _STRAYS:
             return
         texts = pc.unique(cells).drop_null()
@@ -158,7 +154,7 @@ class _Survey:
 
     def merge(self, later: "_Survey") -> "_Survey":
         both = copy.copy(self)
-        both.echoes, both._ambiguous = self.echoes or later.echoes, self._ambiguous or later._ambiguous
+        both.echoes, both._ambiguous = self.echoes + later.echoes, self._ambiguous or later._ambiguous
         both._rows, both._word_cells = self._rows + later._rows, self._word_cells + later._word_cells
         both._fractions, both._huge = self._fractions or later._fractions, self._huge or later._huge
         both._numbers = self._numbers if len(self._numbers) > _FEW else self._numbers | later._numbers
@@ -183,9 +179,8 @@ class _Survey:
             stray = many and len(self._words) <= _STRAYS and self._word_cells <= max(1, self._rows // 20)
             if stray and not any(word.lstrip("+-").startswith("0") for word in self._words):
                 word, place = next(iter(self._words.items()))
-                raise DataError(
-                    Message(f"{place}: {word!r} stands among numbers", as_missing(*self._words), as_text(self.name))
-                )
+                remedies = as_missing(*self._words), as_missing_in(self.name, *self._words), as_text(self.name)
+                raise DataError(Message(f"{place}: {word!r} stands among numbers", *remedies))
             return TEXT
         # 1.1 beside 1.10 are versions, and a very long number is a code: as numbers they would lose something.
         # Brackets or a last dash make a debit, unless each of a few has them, as in the answers (1) to (5).
@@ -249,7 +244,7 @@ class StatedTable(View):
                 Message(
                     f"{self.place(last[0], 0)}: {last[1]!r} looks like a row of totals, but the rows above do not add "
                     "up to it",
-                    Remedy("leave it out", "faulty_rows", "skip"),
+                    SKIP_FAULTY._replace(purpose="leave it out"),
                     as_text(self.names[0])._replace(purpose="keep it as a case"),
                 )
             )

@@ -21,6 +21,7 @@ from sumout.memory import require
 from sumout.tables.form import TableForm
 from sumout.tables.notation import MISSING_MARKS, Notation, number_text
 from sumout.tables.readers.dialect import Dialect, layout, report_empty
+from sumout.tables.readers.faulty_rows import FaultyRows
 from sumout.tables.readers.margins import SAMPLE_ROWS, Record, report_margin, table_bottom
 from sumout.tables.readers.source import ByteSource
 from sumout.tables.readers.spooled import Row, SpooledTable
@@ -48,19 +49,22 @@ class _Extent(NamedTuple):
 class _SheetTable(SpooledTable):
     """Rows are named by the numbers that a spreadsheet shows."""
 
-    def __init__(self, title: str, records: Iterable[Record], dialect: Dialect, keep_empty: bool) -> None:
+    def __init__(self, title: str, records: Iterable[Record], dialect: Dialect, options: TableOptions) -> None:
         self._numbers = array("i")
         self._width = len(dialect.names)
-        super().__init__(title, self._rows(records, dialect.first_line, keep_empty), dialect.notation)
+        super().__init__(title, self._rows(records, dialect, options), dialect.notation)
         self.names = column_names(dialect.names + [""] * (self._width - len(dialect.names)), title)
 
     def row_name(self, row: int) -> str:
         return f"row {self._numbers[row]:,}"
 
-    def _rows(self, records: Iterable[Record], stop: int, keep_empty: bool) -> Iterator[Row]:
-        left_out = 0
+    def _rows(self, records: Iterable[Record], dialect: Dialect, options: TableOptions) -> Iterator[Row]:
+        stop, left_out, headers = dialect.first_line, 0, 0
         for record in records:
-            if keep_empty:
+            if dialect.drops_headers and record.cells[: len(dialect.names)] == dialect.names:
+                stop, headers = record.stop, headers + 1
+                continue
+            if options.get("keep_empty"):
                 self._numbers.extend(range(stop + 1, record.stop))
                 yield from itertools.repeat((), record.start - stop)
             elif self._numbers:
@@ -70,13 +74,14 @@ class _SheetTable(SpooledTable):
                 self._width = record.extent
             yield [cell or None for cell in record.cells[: self._width]]
         report_empty(left_out, self.title)
+        FaultyRows(self.title, options).report(headers)
 
 
 def read_workbook(source: ByteSource, options: TableOptions, most: int | None = None) -> Table:
     """All the rows, or the first `most`."""
     with open(source.path(), "rb") as file:
         try:
-            sheet, sheets = _sheet(file, source, options.get("sheet"))
+            sheet, sheets = _sheet(file, source, options)
         except SumoutError:
             raise
         except calamine.PasswordError:
@@ -87,7 +92,7 @@ def read_workbook(source: ByteSource, options: TableOptions, most: int | None = 
     sample = itertools.islice(_records(sheet, options.get("skip") or 0, decimal, set()), SAMPLE_ROWS)
     dialect = layout(list(sample), ",", source.title, options)
     records = _above_notes(_records(sheet, dialect.first_line, decimal, held), dialect, source.title, options)
-    table = _SheetTable(source.title, itertools.islice(records, most), dialect, bool(options.get("keep_empty")))
+    table = _SheetTable(source.title, itertools.islice(records, most), dialect, options)
     numeric = [column for column, kind in held if kind is float]
     typed = frozenset(column for column, kind in held if issubclass(kind, float | datetime.date))
     table.form = TableForm("workbook", sheet=sheet.name, sheets=sheets, typed=typed)
@@ -96,7 +101,7 @@ def read_workbook(source: ByteSource, options: TableOptions, most: int | None = 
     return table
 
 
-def _sheet(file: Any, source: ByteSource, wanted: str | int | None) -> tuple[Any, tuple[str, ...]]:
+def _sheet(file: Any, source: ByteSource, options: TableOptions) -> tuple[Any, tuple[str, ...]]:
     """The table's sheet, and the names of all. One of an .xlsx is measured before calamine takes memory for it."""
     archive = ZipFile(file) if is_zipfile(file) else None
     if archive:
@@ -112,7 +117,15 @@ def _sheet(file: Any, source: ByteSource, wanted: str | int | None) -> tuple[Any
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         return _Extent(sheet.height, set(range(1, sheet.width + 1)), None)
 
-    name, extent = _chosen(visible, measure, source.title, wanted)
+    name, extent = _chosen(visible, measure, source.title, options.get("sheet"))
+    if extent.uncomputed and options.get("formulas") != "missing":
+        raise DataError(
+            Message(
+                f"In {source.title}, the formula in {extent.uncomputed} has never been worked out; open the workbook "
+                "in a spreadsheet and save it",
+                Remedy("take such formulas as missing", "formulas", "missing"),
+            )
+        )
     _check_cells(extent, source.title)
     try:
         return book.get_sheet_by_name(name, load_merged_cells=True), tuple(visible)
@@ -202,11 +215,6 @@ def _extent(archive: ZipFile, part: str) -> _Extent:
 
 
 def _check_cells(extent: _Extent, title: str) -> None:
-    if extent.uncomputed:
-        raise DataError(
-            f"In {title}, the formula in {extent.uncomputed} has never been worked out; open the workbook in a "
-            "spreadsheet and save it"
-        )
     height, width = extent.height, max(extent.columns, default=0)
     if height * width > MOST_CELLS:
         raise TooLarge(

@@ -2,7 +2,8 @@
 
 /** Those that say where the columns are. A change to one may give other columns. */
 const LAYOUT = ["separator", "encoding", "header", "skip", "quotes", "sheet"];
-const READING = [...LAYOUT, "decimal", "keep_empty", "faulty_rows", "missing", "text", "dates", "rename", "recode"];
+const OF_CELLS = ["decimal", "formulas", "missing", "text", "dates", "recode"];
+const READING = [...LAYOUT, ...OF_CELLS, "keep_empty", "faulty_rows", "rename"];
 const SHARED = [...READING, "kinds", "case", "ignore", "weights", "unknown"];
 const [BY_COLUMN, OF_COLUMNS] = [
   ["kinds", "recode"],

@@ -98,10 +98,9 @@ export function readingOptions(form, choices, { form: file, columns }) {
         ["keep", "Are different"],
       ]),
     choices.takes("weights") && form.column("weights", "Rows are weighted by", "Nothing"),
-    (isText || isSheet) && [
-      form.flag("keep_empty", "Keep empty rows as cases", true),
-      form.flag("faulty_rows", "Leave out misshapen rows and totals", "skip"),
-    ],
+    (isText || isSheet) && form.flag("keep_empty", "Keep empty rows as cases", true),
+    file.kind !== "parquet" && form.flag("faulty_rows", "Leave out faulty rows and totals", "skip"),
+    isSheet && form.flag("formulas", "Take a formula with no result as missing", "missing"),
     choices.takes("unknown") && form.flag("unknown", "Take a value that is no state as missing", "skip"),
   ];
 }

@@ -5,7 +5,7 @@ import { counted } from "../base/format.js";
 import { grid, SHOWN_COLUMNS } from "./columns.js";
 import { formOf, isBeingTyped } from "./controls.js";
 import { fileLines, readingOptions } from "./options.js";
-import { answers, asked, sorted } from "./questions.js";
+import { answers, asked, questionList, sorted } from "./questions.js";
 import { hiddenNodes } from "./uses.js";
 
 function extent({ columns, rows, is_whole: isWhole }) {
@@ -79,13 +79,11 @@ export function previewView(choices, uses, onpick) {
       ),
       hasColumns && fileLines(preview.lines),
     );
-    const isNew = failure && !said.questions.some(({ message }) => message === failure.message);
+    const isFailure = ({ message }) => message === failure?.message;
+    const open = failure && !said.questions.some(isFailure) ? [failure, ...said.questions] : said.questions;
     replace(
       questions,
-      isNew && asked(".question", failure, choices, answered),
-      said.questions.map((each) =>
-        asked(".question", each, choices, each.message === failure?.message ? answered : undefined),
-      ),
+      questionList(open, choices, (each) => isFailure(each) && answered()),
     );
     replace(given, answers(choices));
     replace(

@@ -1,12 +1,13 @@
 // The questions that a table raises, each with its remedies as controls, and the answers that were given.
 
 import { h, icon } from "../base/dom.js";
+import { counted } from "../base/format.js";
 import { nameShown } from "../base/store.js";
-import { entry, toggled, without } from "./choices.js";
+import { toggled, without } from "./choices.js";
 import { listOf, numberBox } from "./controls.js";
 import { WORDS, wordFor } from "./options.js";
 
-const MOST_BUTTONS = 6;
+const [MOST_BUTTONS, MOST_QUESTIONS] = [7, 4];
 const SAMPLES = 10_000;
 const NUMBERS = {
   skip: { placeholder: "Lines" },
@@ -19,8 +20,14 @@ const NUMBERS = {
 const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const labelled = (text, ...controls) => h(".row.remedy", { role: "group", "aria-label": text }, text, controls);
 
-function oneOf(text, options, onpick, most = MOST_BUTTONS) {
-  if (options.length > most)
+/** A variable is called what its card calls it, unless the file has that very name for a column. */
+const titled = (text, { use, columns }) =>
+  text.replace(/'([^']+)'/g, (quoted, name) =>
+    use.matches && !columns.some(({ header }) => header === name) ? `'${nameShown(name)}'` : quoted,
+  );
+
+function oneOf(text, options, onpick) {
+  if (options.length > MOST_BUTTONS)
     return labelled(text, listOf([[undefined, "Choose…"], ...options], undefined, onpick, { "aria-label": text }));
   return labelled(
     text,
@@ -30,27 +37,45 @@ function oneOf(text, options, onpick, most = MOST_BUTTONS) {
 
 /** The remedy in the terms of a task. One that asks for another model is a setting of the use that makes one. */
 function translated(remedy, choices) {
+  if (remedy.option === "unknown") return { ...remedy, purpose: "take every unknown value, in any column, as missing" };
   if (remedy.option === "method" && !remedy.unset) return { ...remedy, option: "samples", value: SAMPLES };
   if (remedy.option !== "fit" || choices.use.matches) return remedy;
   const [[option, value]] = Object.entries(remedy.value);
   return { ...remedy, option, value };
 }
 
-/** A remedy for which this use has no setting gets no control. */
+const isChoiceOfState = ({ option, choices }) => option === "recode" && choices.length > 0;
+const cellOf = ({ value }) => Object.keys(Object.values(value)[0])[0];
+
+/** The choice of a state comes first, and then the same choice for all the columns of which it is asked. */
+function widened(question, all) {
+  const own = question.remedies.find(isChoiceOfState);
+  if (!own) return question;
+  const key = (remedy) => JSON.stringify([cellOf(remedy), remedy.choices.toSorted()]);
+  const alike = all.flatMap(({ remedies }) =>
+    remedies.filter((each) => isChoiceOfState(each) && key(each) === key(own)),
+  );
+  const value = Object.fromEntries(alike.flatMap((each) => Object.entries(each.value)));
+  const others = question.remedies.filter((each) => each !== own);
+  return { ...question, remedies: [own, ...(alike.length > 1 ? [{ ...own, value }] : []), ...others] };
+}
+
+/** A remedy for which this use has no setting, or that is in force already, gets no control. */
 function control(remedy, choices, onanswer) {
-  const { option, value, unset } = translated(remedy, choices);
-  const text = capital(remedy.purpose);
-  if (!choices.takes(option)) return null;
+  const { option, value, unset, purpose } = translated(remedy, choices);
+  const text = capital(titled(purpose, choices));
+  if (!choices.takes(option) || choices.get(option) === value) return null;
   const answer = (value) => {
     onanswer();
     if (unset) choices.set(option, undefined);
     else choices.apply(option, value);
   };
-  if (option === "recode") {
-    const [[column, pairs]] = Object.entries(value);
-    const [cell] = Object.keys(pairs);
-    const states = remedy.choices.map((state) => [state, state]);
-    return oneOf(`Read '${cell}' as`, states, (state) => answer({ [column]: { [cell]: state } }));
+  if (isChoiceOfState(remedy)) {
+    const [columns, cell] = [Object.keys(value), cellOf(remedy)];
+    const where = columns.length > 1 ? `In all ${columns.length} such columns, read` : "Read";
+    const states = [...remedy.choices.map((state) => [state, state]), [null, "A missing value"]];
+    const recode = (state) => answer(Object.fromEntries(columns.map((column) => [column, { [cell]: state }])));
+    return oneOf(`${where} '${cell}' as`, states, recode);
   }
   if (value !== null || unset) return h("button", { onclick: () => answer(value) }, text);
   if (option in NUMBERS) return labelled(text, numberBox("", answer, { ...NUMBERS[option], "aria-label": text }));
@@ -61,7 +86,19 @@ function control(remedy, choices, onanswer) {
 
 export function asked(spec, { message, remedies }, choices, onanswer = () => {}) {
   const controls = remedies.map((remedy) => control(remedy, choices, onanswer)).filter(Boolean);
-  return h(spec, {}, h("p", {}, message), controls.length > 0 && h(".remedies", {}, controls));
+  const text = h("p", {}, titled(message, choices));
+  return h(spec, { tabIndex: -1 }, text, controls.length > 0 && h(".remedies", {}, controls));
+}
+
+/** The first few. `onanswer` is given the one that is answered. */
+export function questionList(questions, choices, onanswer) {
+  const later = questions.length - MOST_QUESTIONS;
+  return [
+    questions
+      .slice(0, MOST_QUESTIONS)
+      .map((each) => asked(".question", widened(each, questions), choices, () => onanswer(each))),
+    later > 0 && h("p.muted", {}, `And ${counted(later, "further question")}`),
+  ];
 }
 
 /** Naming any marker of a missing value makes NA a state, and the notice of that is a question until it is answered. */
@@ -79,20 +116,33 @@ const SETTINGS = {
   decimal: { ".": "Decimal point", ",": "Decimal comma" },
   dates: { dmy: "Day first", mdy: "Month first", ymd: "Year first" },
   unknown: { skip: "Unknown values are missing" },
-  faulty_rows: { skip: "Misshapen rows are left out" },
+  faulty_rows: { skip: "Faulty rows are left out" },
+  formulas: { missing: "Formulas with no result are missing" },
 };
+
+/** As [text, take back]. Columns in which a value is read alike share one. */
+function recodings(choices) {
+  const all = Object.entries(choices.get("recode") ?? {});
+  const flat = all.flatMap(([name, pairs]) => Object.entries(pairs).map(([cell, to]) => ({ name, cell, to })));
+  return [...Map.groupBy(flat, ({ cell, to }) => JSON.stringify([cell, to])).values()].map((alike) => {
+    const [{ name, cell, to }] = alike;
+    const where = alike.length > 1 ? counted(alike.length, "column") : choices.use.matches ? nameShown(name) : name;
+    const kept = ([column, pairs]) => [
+      column,
+      alike.some(({ name }) => name === column) ? without(pairs, cell) : pairs,
+    ];
+    const takeBack = () => choices.set("recode", Object.fromEntries(all.map(kept)));
+    return [`${where}: ${cell || "a missing value"} is ${to ?? "missing"}`, takeBack];
+  });
+}
 
 /** Each answer as a chip that takes it back. */
 export function answers(choices) {
-  const [markers, recoded] = [choices.get("missing"), Object.entries(choices.get("recode") ?? {})];
+  const markers = choices.get("missing");
   const setMarkers = (list) => choices.set("missing", list.length || choices.statesKept ? list : undefined);
   const unkeep = () => {
     choices.statesKept = false;
     setMarkers(markers);
-  };
-  const unrecode = (name, cell) => {
-    const all = choices.get("recode");
-    choices.set("recode", { ...all, [name]: without(entry(all, name), cell) });
   };
   const settings = Object.entries(SETTINGS).filter(
     ([option, words]) => choices.takes(option) && words[choices.get(option)],
@@ -103,9 +153,7 @@ export function answers(choices) {
     ...settings.map(([option, words]) => [words[choices.get(option)], () => choices.set(option, undefined)]),
     ...(markers ?? []).map((word) => [`${word} is missing`, () => setMarkers(toggled(markers, word, false))]),
     ...(choices.statesKept && markers ? [["Words like NA are states", unkeep]] : []),
-    ...recoded.flatMap(([name, pairs]) =>
-      Object.entries(pairs).map(([cell, to]) => [`${nameShown(name)}: ${cell} is ${to}`, () => unrecode(name, cell)]),
-    ),
+    ...recodings(choices),
   ].map(([text, onclick]) =>
     h("button.answer", { onclick, "aria-label": `Take back: ${text}` }, h("span.clip", {}, text), icon("close")),
   );

@@ -100,7 +100,7 @@ function offer(name, upload, earlier) {
     view.paint(preview, failure, () => (failure = null));
     const isAdrift = !element.contains(document.activeElement) || (isFirst && document.activeElement === button);
     isFirst = false;
-    if (isAdrift) (element.querySelector(".question button") ?? button).focus();
+    if (isAdrift) (element.querySelector(".question") ?? button).focus();
   }
 
   async function submit() {
@@ -108,8 +108,9 @@ function offer(name, upload, earlier) {
     await table;
     for (let awaited; awaited !== settled;) await (awaited = settled);
     if (isStale) return false;
-    // The rows beyond a preview may settle its questions.
-    if (sorted(preview, choices).questions.length && (preview.is_whole || !preview.columns.length)) {
+    // The rows beyond a preview may settle an error, and if they do not, the job stops at it.
+    const leftToTheJob = preview.is_whole || !preview.columns.length ? 0 : preview.questions.length;
+    if (sorted(preview, choices).questions.length > leftToTheJob) {
       element.querySelector(".question").scrollIntoView({ block: "nearest" });
       throw new Error("This table cannot be used until what is marked above is settled");
     }
