@@ -100,14 +100,15 @@ WET = sumout.Network(
 GRAPH = "a -> b"
 QUESTIONS = {
     "sheets": (GRAPH, None, ["sheet"]),
-    "missing word": (GRAPH, rows("a,b", "NA,x", "u,y"), ["missing", "missing"]),
+    "missing word": (GRAPH, rows("a,b", "NA,x", "u,y"), ["missing", "recode", "missing"]),
     "letter case": (GRAPH, rows("a,b", "Male,x", "male,y", "female,y"), ["case", "case"]),
     "decimal mark": (GRAPH, rows("a,b", '"6,096",x', '"1,200",y'), ["decimal", "decimal"]),
-    "stray word": (GRAPH, "\n".join(["a,b", *NUMBERS, "it's $off,x"]), ["missing", "text"]),
+    "stray word": (GRAPH, "\n".join(["a,b", *NUMBERS, "it's $off,x"]), ["missing", "recode", "text"]),
     "numbers for names": (None, rows("1,x", "2,y", "1,x"), ["header", "header"]),
     "repeated name": (None, rows("p,p", "u,y", "v,x"), ["header", "rename"]),
     "title or name": (None, rows("city\nOslo, E", "Bern, S", "Rome, N"), ["skip", "header", "separator"]),
     "stray quote": (GRAPH, rows("a,b", '"u"v,x', "w,y"), ["quotes"]),
+    "joined files": (None, rows("a,b", "u,x", "v,y") * 2, ["faulty_rows", "header", "header"]),
     "no state": (WET, rows("Rain,Wet", "no,no", "<=5:1,yes"), ["unknown", "recode"]),
     "no column": ("H -> a, H -> b", rows("a,b", "u,x", "v,y"), ["hidden"]),
     "no column for a node": (WET, rows("Rain", "no", "a:b=c"), ["hidden"]),

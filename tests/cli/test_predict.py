@@ -94,3 +94,11 @@ def test_a_folder_is_not_written_over(run, tmp_path):
     (tmp_path / "out.csv").mkdir()
     done = run("predict", "flu", tmp_path / "in.csv", "--target", "Flu", "-o", tmp_path / "out.csv")
     assert (done.status, "is a folder" in done.err) == (2, True)
+
+
+def test_the_answers_can_keep_the_form_of_their_table(run, cases):
+    cases.write_text("Snout;Dose\n1;1,5\n")
+    result = run("predict", "flu", cases, "-t", "Flu", "--rename", "1=Nose", "--recode", "Nose:1=yes", "--keep-form")
+    (row,) = pd.read_csv(io.StringIO(result.out), sep=";", decimal=",").to_dict("records")
+    expected = sumout.example("flu").given({"Nose": "yes"}).marginal("Flu")["yes"]
+    assert (row["Snout"], row["Dose"], row["Flu=yes"]) == (1, 1.5, pytest.approx(expected))

@@ -371,3 +371,14 @@ def test_the_sequences_of_a_log_may_span_partitions(client):
         here, there = call(log), call(dd.from_pandas(log.reset_index(drop=True), 3))
         assert there.edges == here.edges
         assert there.log_probability(log) == pytest.approx(here.log_probability(log), rel=1e-9)
+
+
+def test_renaming_recoding_and_faulty_rows(client, rows, tmp_path):
+    clean = rows[list(FLU.variables)]
+    coded = (clean == "yes").astype(int).rename(columns={"Nose": "N"})
+    options = {"rename": {"N": "Nose"}, "recode": {name: {0: "no", 1: "yes"} for name in clean}}
+    (path := tmp_path / "rows.csv").write_text(coded.to_csv(index=False) + "1,0\n")
+    expected = sumout.fit(FLU, clean)
+    assert_same(sumout.fit(FLU, partitioned(coded), **options), expected)
+    with pytest.warns(Notice, match="Left out 1 row"):
+        assert_same(sumout.fit(FLU, path, scheduler=client, faulty_rows="skip", **options), expected)

@@ -76,3 +76,21 @@ def test_an_earlier_preview_saves_reading_only_while_the_file_is_read_alike(tmp_
 def test_a_file_that_is_no_table_is_a_question(tmp_path, content):
     (path := tmp_path / "rows.csv").write_bytes(content)
     assert len(sumout.preview_table(path).questions) == 1
+
+
+def test_a_question_of_the_header_hides_those_that_follow_from_it(tmp_path):
+    (path := tmp_path / "rows.csv").write_text(CLEAN.to_csv(index=False) * 2)
+    (question,) = sumout.preview_table(path).questions
+    assert question.remedies[0].option == "faulty_rows"
+    assert sumout.preview_table(path, faulty_rows="skip").rows == 120
+
+
+def test_renaming_does_not_lose_a_first_case_unasked(tmp_path):
+    (path := tmp_path / "rows.csv").write_text("no,yes\nno,no\n")
+    (question,) = sumout.preview_table(path, sumout.example("flu"), rename={1: "Flu", 2: "Nose"}).questions
+    assert [remedy.value for remedy in question.remedies] == [False, True]
+
+
+def test_learning_tells_of_the_state_na_where_only_other_markers_were_named():
+    with pytest.warns(sumout.Notice, match="Column 'Job' has the state 'NA'"):
+        sumout.learn({"Job": ["a", "NA", "b", "-99"] * 5}, missing="-99")

@@ -56,3 +56,12 @@ def test_faulty_rows_are_left_out_whole(tmp_path):
     assert "Total,99" in notices[0]
     assert notices[1].endswith("too few or too many cells, the first in line 6")
     assert notices[1].startswith("Left out 2 row")
+
+
+@pytest.mark.parametrize("form", ["frame", "arrow", "parquet"])
+def test_numbers_are_recoded_as_words_and_missing_values_as_a_value(form, tmp_path):
+    data = pd.DataFrame({"Flu": [0, 1, 1, None]}, dtype="Int8")
+    data.to_parquet(tmp_path / "rows.parquet")
+    data = {"frame": data, "arrow": pa.table(data), "parquet": tmp_path / "rows.parquet"}[form]
+    net = sumout.fit(sumout.Graph(nodes=["Flu"]), data, prior=0, recode={"Flu": {0: "no", 1: "yes", "": "yes"}})
+    assert dict(net["Flu"].table) == pytest.approx({"no": 0.25, "yes": 0.75})

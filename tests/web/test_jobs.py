@@ -1,5 +1,7 @@
 import io
 import multiprocessing
+import subprocess
+import sys
 import threading
 import time
 from types import SimpleNamespace
@@ -165,3 +167,16 @@ def test_a_job_blocks_no_question_and_cancelling_ends_its_process(serve, spare):
         time.sleep(0.05)
     assert api.delete(f"/api/jobs/{job['id']}").json()["status"] == "cancelled"
     assert multiprocessing.connection.wait([process.sentinel], 10)
+
+
+def test_a_silent_job_ends_with_a_server_that_is_killed():
+    """Its process shares the server's output, which is closed only when both have ended."""
+    server = """if True:
+        import os, time
+        from sumout.web.workers import Worker
+        class Sleep:
+            def __reduce__(self): return time.sleep, (120,)
+        Worker()._pipe.send(Sleep())
+        os._exit(9)
+    """
+    assert subprocess.run([sys.executable, "-c", server], capture_output=True, timeout=100).returncode == 9

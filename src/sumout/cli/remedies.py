@@ -76,8 +76,8 @@ def _typed(flag: str, value: Any) -> str:
 
 
 def _plain(part: object) -> str:
-    """With a backslash before each mark that would end it."""
-    return re.sub(r"[\\:=]", r"\\\g<0>", str(part))
+    """With a backslash before each mark that would end it. A missing value is typed as nothing."""
+    return re.sub(r"[\\:=]", r"\\\g<0>", "" if part is None else str(part))
 
 
 def _word(value: object) -> str:

@@ -17,7 +17,7 @@ from sumout.arrays import Ints
 from sumout.cluster.pieces import Meter
 from sumout.data.inputs import chunk_rows, compact, is_numbers
 from sumout.data.schema import Case, Column, Schema
-from sumout.errors import DataError, Message, Remedy, TooLarge, listing
+from sumout.errors import DataError, Message, Remedy, TooLarge, listing, notice
 from sumout.labels import Label, fold
 from sumout.remedies import as_kind, as_missing, as_missing_in
 from sumout.tables.dates import is_datetime
@@ -401,15 +401,14 @@ def states_of(
     words = [value for _, value in keys if is_missing_word(value)]
     if words and is_numeric(summary):
         keys = [key for key in keys if key[0] == NUMBER]
-    elif words and declared is None and schema.missing is None:
-        raise DataError(
-            Message(
-                f"Column {name!r} holds {listing(words)}, which could be a missing value or a state",
-                as_missing(*words),
-                as_missing_in(name, *words),
-                Remedy(f"keep {listing(words)} as a state", "missing", []),
-            )
-        )
+    elif words and declared is None:
+        keeping = Remedy(f"keep {listing(words)} as a state", "missing", [])
+        remedies = as_missing(*words), as_missing_in(name, *words), keeping
+        if schema.missing is None:
+            problem = f"Column {name!r} holds {listing(words)}, which could be a missing value or a state"
+            raise DataError(Message(problem, *remedies))
+        if schema.missing:  # they may have been named for another column, with no thought of this one
+            notice(Message(f"Column {name!r} has the state {listing(words)}", *remedies[:2]))
     by_text: dict[str, Key] = {}
     for key in keys:
         by_text.setdefault(str(key[1]), key)

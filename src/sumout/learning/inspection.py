@@ -14,11 +14,10 @@ from sumout.data.inputs import chunk_rows
 from sumout.data.matching import match_columns, variables_meant
 from sumout.data.schema import DATED, IGNORED, WEIGHTS, Column, Schema, Unknown
 from sumout.data.source import DataSource
-from sumout.data.summary import is_missing_word
-from sumout.errors import DataError, Message, Remedy, SumoutError, listing, notice
+from sumout.errors import DataError, Message, SumoutError, listing
 from sumout.labels import Label
 from sumout.learning.parameters.fit import fitting_source, fixed_nodes, hidden_columns
-from sumout.remedies import AS_HEADER, NO_HEADER, as_missing, as_missing_in
+from sumout.remedies import AS_HEADER, NO_HEADER
 from sumout.tables.readers.margins import is_number
 from sumout.tables.table import Table
 
@@ -84,10 +83,6 @@ def as_learned(
             continue
         kind = said if isinstance(said, str) else column.kind
         found[at] = _encoded(source.table, at, column, "error", questions)._replace(kind=kind)
-        if words := [state for state in column.states or () if is_missing_word(state)]:
-            keeping = Remedy(f"keep {listing(words)} as a state", "missing", [])
-            remedies = as_missing(*words), as_missing_in(column.name, *words), keeping
-            notice(Message(f"Column {column.name!r} has the state {listing(words)}", *remedies))
     for name, why in roles.left_out.items():
         found[roles.headers.index(name)] = ColumnReading("date") if why == DATED else ColumnReading(left_out=why)
     _check_weights(source, questions)
@@ -139,7 +134,7 @@ def _check_header(table: Table, states: Mapping[int, Sequence[Label]]) -> None:
     """Columns that were matched by `rename` may be headed by a case, which would be lost."""
     written = table.as_written().names
     headers = [written[at] for at in states if at < len(written) and written[at] != table.names[at]]
-    are_values = (written[at] in map(str, each) or is_number(str(written[at])) for at, each in states.items())
+    are_values = (str(written[at]) in map(str, each) or is_number(str(written[at])) for at, each in states.items())
     if table.notation and not table.header_known and 0 < len(headers) == len(states) and all(are_values):
         problem = f"The first row of {table.title} holds values ({listing(headers, 4)})"
         raise DataError(Message(problem, NO_HEADER, AS_HEADER))

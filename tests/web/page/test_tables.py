@@ -116,10 +116,34 @@ def test_a_stray_word_does_not_make_na_a_state_unasked(page, home, tmp_path):
     staff().astype(object).fillna({"Job": "NA", "Pay": "refused"}).to_csv(path := tmp_path / "staff.csv", index=False)
     page.goto(home)
     drop(page, path)
-    answer(page, "Take 'refused' as missing", "Keep 'NA' as a state")
+    answer(page, "Take 'refused' as missing", "Keep words like NA as states")
     expect(previewed(page).locator(".question")).to_have_count(0)
     button(page, "Take back: refused is missing").click()
     expect(page.locator(".question")).to_contain_text(["'refused' stands among numbers"])
+
+
+def test_a_stray_word_stays_a_state_of_another_column(page, home, made, tmp_path):
+    clean = staff().fillna({"Job": "none"})
+    clean.astype(object).fillna({"Pay": "none"}).to_csv(path := tmp_path / "staff.csv", index=False)
+    page.goto(home)
+    drop(page, path)
+    expect(button(page, "Take 'none' as missing there and in 'Job'")).to_be_visible()
+    answer(page, "Take 'none' as missing only in 'Pay'")
+    expect(button(page, "Take back: Pay: none is missing")).to_be_visible()
+    assert made("Learn a model", "staff") == sumout.learn(clean)
+
+
+def test_codes_are_read_as_states_in_all_columns_at_once(page, opened, made, tmp_path):
+    opened(net := FLU.replace(FLU["Flu"].with_notes(title="Grippe")))
+    rows = FLU.sample(100, seed=0)
+    (rows == "yes").astype(int).rename(columns={"Flu": "Grippe"}).to_parquet(path := tmp_path / "coded.parquet")
+    drop(page, path)
+    button(page, "Fit this graph").click()
+    expect(previewed(page).locator(".question")).to_contain_text(["0 is not a state of 'Grippe'"])
+    for code, state in enumerate(["no", "yes"]):
+        button(page.get_by_role("group", name=f"In all 5 such columns, read '{code}' as"), state).click()
+    expect(button(page, "Take back: 5 columns: 1 is yes")).to_be_visible()
+    assert made("Fit", "coded") == sumout.fit(net, rows)
 
 
 def test_kinds_columns_and_weights_are_chosen_and_the_target_opens_chosen(page, home, made, tmp_path):
@@ -142,7 +166,9 @@ def test_kinds_columns_and_weights_are_chosen_and_the_target_opens_chosen(page, 
     expect(card(page, "Sex")).to_be_in_viewport()
 
 
-@pytest.mark.parametrize(("remedy", "meant"), [("yes", "yes"), ("Take such values as missing", None)])
+@pytest.mark.parametrize(
+    ("remedy", "meant"), [("yes", "yes"), ("Take every unknown value, in any column, as missing", None)]
+)
 def test_fitting_with_an_unknown_value_and_a_node_without_a_column(page, opened, made, tmp_path, remedy, meant):
     rows = FLU.sample(200, seed=0).drop(columns="Sinus").astype(object).assign(Ward="A")
     rows.loc[3, "Nose"] = "runny"

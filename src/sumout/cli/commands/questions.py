@@ -224,6 +224,9 @@ def predict(
     level: _Level = None,
     risk_tolerance: options.RiskTolerance = None,
     output: options.TableOutput = None,
+    keep_form: Annotated[
+        bool, typer.Option("--keep-form", help="Write with the table's own separator, decimal mark and encoding.")
+    ] = False,
     seed: options.Seed = 0,
 ) -> None:
     """Predict a variable for each row of a table. Add the probability of each of its states, or its mean and sd.
@@ -237,6 +240,8 @@ def predict(
         raise EvidenceError("Give either --target, to predict a variable, or --impute, to fill in missing values")
     if (level := _level(interval, level)) is not None and impute:
         raise EvidenceError("--interval goes with --target, and not with --impute")
+    if keep_form and impute:
+        raise EvidenceError("--keep-form goes with --target, and not with --impute")
     network, _, _, intervened = question(loaded, **intervention)
     targets = [network[name].name for name in target or ()]
     is_decision = any(network[name].role == "decision" for name in targets)
@@ -253,9 +258,11 @@ def predict(
         elif is_decision:
             assert isinstance(rows, sumout.DecisionRows)
             deciding = partial(progress, "Deciding")
-            rows.write_decisions(writing, targets[0], risk_tolerance=risk_tolerance, progress=deciding)
+            rows.write_decisions(
+                writing, targets[0], risk_tolerance=risk_tolerance, keep_form=keep_form, progress=deciding
+            )
         else:
-            rows.write_predictions(writing, *targets, progress=partial(progress, "Scoring"))
+            rows.write_predictions(writing, *targets, keep_form=keep_form, progress=partial(progress, "Scoring"))
 
 
 @app.command()

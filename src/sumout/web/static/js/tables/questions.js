@@ -7,8 +7,9 @@ import { toggled, without } from "./choices.js";
 import { listOf, numberBox } from "./controls.js";
 import { WORDS, wordFor } from "./options.js";
 
-const [MOST_BUTTONS, MOST_QUESTIONS] = [7, 4];
+const [MOST_BUTTONS, MOST_QUESTIONS] = [7, 3];
 const SAMPLES = 10_000;
+const KEEP_STATES = { purpose: "keep words like NA as states", option: "missing", value: [] };
 const NUMBERS = {
   skip: { placeholder: "Lines" },
   max_parents: {},
@@ -47,17 +48,19 @@ function translated(remedy, choices) {
 const isChoiceOfState = ({ option, choices }) => option === "recode" && choices.length > 0;
 const cellOf = ({ value }) => Object.keys(Object.values(value)[0])[0];
 
-/** The choice of a state comes first, and then the same choice for all the columns of which it is asked. */
-function widened(question, all) {
-  const own = question.remedies.find(isChoiceOfState);
-  if (!own) return question;
-  const key = (remedy) => JSON.stringify([cellOf(remedy), remedy.choices.toSorted()]);
-  const alike = all.flatMap(({ remedies }) =>
-    remedies.filter((each) => isChoiceOfState(each) && key(each) === key(own)),
-  );
-  const value = Object.fromEntries(alike.flatMap((each) => Object.entries(each.value)));
-  const others = question.remedies.filter((each) => each !== own);
-  return { ...question, remedies: [own, ...(alike.length > 1 ? [{ ...own, value }] : []), ...others] };
+/** Columns that ask the same of one value share the first one's question, with a choice for them all. */
+function merged(questions) {
+  const key = (question) => {
+    const choice = question.remedies.find(isChoiceOfState);
+    return choice ? JSON.stringify([cellOf(choice), choice.choices.toSorted()]) : question;
+  };
+  return [...Map.groupBy(questions, key).values()].map((alike) => {
+    const [own, ...further] = alike.flatMap(({ remedies }) => remedies.filter(isChoiceOfState));
+    if (!own) return alike[0];
+    const value = Object.fromEntries([own, ...further].flatMap((each) => Object.entries(each.value)));
+    const others = alike[0].remedies.filter((each) => each !== own);
+    return { ...alike[0], remedies: [own, ...(further.length ? [{ ...own, value }] : []), ...others] };
+  });
 }
 
 /** A remedy for which this use has no setting, or that is in force already, gets no control. */
@@ -92,20 +95,20 @@ export function asked(spec, { message, remedies }, choices, onanswer = () => {})
 
 /** The first few. `onanswer` is given the one that is answered. */
 export function questionList(questions, choices, onanswer) {
-  const later = questions.length - MOST_QUESTIONS;
+  const all = merged(questions);
+  const later = all.length - MOST_QUESTIONS;
   return [
-    questions
-      .slice(0, MOST_QUESTIONS)
-      .map((each) => asked(".question", widened(each, questions), choices, () => onanswer(each))),
+    all.slice(0, MOST_QUESTIONS).map((each) => asked(".question", each, choices, () => onanswer(each))),
     later > 0 && h("p.muted", {}, `And ${counted(later, "further question")}`),
   ];
 }
 
 /** Naming any marker of a missing value makes NA a state, and the notice of that is a question until it is answered. */
 export function sorted({ questions, notices }, choices) {
-  const isOfStates = ({ remedies }) => remedies.some(({ option, value }) => option === "missing" && !value.length);
+  const isOfStates = ({ remedies }) => remedies.some(({ option }) => option === "missing");
+  const open = choices.statesKept ? [] : notices.filter(isOfStates);
   return {
-    questions: [...questions, ...(choices.statesKept ? [] : notices.filter(isOfStates))],
+    questions: [...questions, ...open.map((each) => ({ ...each, remedies: [...each.remedies, KEEP_STATES] }))],
     notices: notices.filter((notice) => !isOfStates(notice)),
   };
 }

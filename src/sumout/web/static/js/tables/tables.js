@@ -21,9 +21,11 @@ export async function reopenTable(job) {
   return offer(job.name, () => job.task.table, job);
 }
 
-const mostlyMatch = (columns) =>
-  2 * columns.filter((column) => column.variable !== null).length >=
-  Math.min(columns.length, variables().length || Infinity);
+/** Whether a table seems to be meant for the open model. A log may well show just one of its variables. */
+function isForModel(columns) {
+  const matched = columns.filter((column) => column.variable !== null).length;
+  return matched > 0 && (Boolean(state.model.dynamic) || 2 * matched >= Math.min(columns.length, variables().length));
+}
 
 function offer(name, upload, earlier) {
   const [uses, closing, model] = [usesNow(), new AbortController(), state.model?.id];
@@ -51,6 +53,8 @@ function offer(name, upload, earlier) {
     const { task, matches } = choices.use;
     return { task, table: await table, model: matches ? model : undefined, ...choices.options() };
   };
+
+  const showQuestion = () => element.querySelector(".question").scrollIntoView({ block: "nearest" });
 
   function pick(use) {
     [choices.use, isPicked, failure] = [use, true, null];
@@ -87,7 +91,7 @@ function offer(name, upload, earlier) {
     preview = found;
     if (found.columns.length) {
       choices.columns = found.columns;
-      if (!isPicked && choices.use.matches && !mostlyMatch(found.columns)) [choices.use, isStale] = [uses[0], true];
+      if (!isPicked && choices.use.matches && !isForModel(found.columns)) [choices.use, isStale] = [uses[0], true];
       isPicked = true;
       isStale = [isStale, choices.prune(), choices.begin()].includes(true);
     }
@@ -111,7 +115,7 @@ function offer(name, upload, earlier) {
     // The rows beyond a preview may settle an error, and if they do not, the job stops at it.
     const leftToTheJob = preview.is_whole || !preview.columns.length ? 0 : preview.questions.length;
     if (sorted(preview, choices).questions.length > leftToTheJob) {
-      element.querySelector(".question").scrollIntoView({ block: "nearest" });
+      showQuestion();
       throw new Error("This table cannot be used until what is marked above is settled");
     }
     try {
@@ -120,6 +124,7 @@ function offer(name, upload, earlier) {
       if (!error.remedies?.length) throw error;
       failure = error;
       paint();
+      showQuestion();
       return false;
     }
     if (earlier) await cancelJob(earlier, true).catch(() => {}); // another tab may have removed it
