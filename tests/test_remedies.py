@@ -20,6 +20,7 @@ from sumout.cli import remedies as shell
 from sumout.cli.app import build
 from sumout.data.source import DataOptions
 from sumout.errors import notice, prefixed
+from sumout.sequence.dynamic.logs import LogOptions
 
 ROOT = Path(sumout.__file__).parent
 LIBRARY = {
@@ -59,7 +60,7 @@ def test_each_option_is_a_public_keyword_or_function():
     members = [member for each in public if inspect.isclass(each) for member in inspect.getmembers(each)]
     functions = filter(inspect.isfunction, [*public, *(getattr(each, "__func__", each) for _, each in members)])
     keywords = {name for each in functions for name in inspect.signature(each).parameters}
-    keywords |= {*DataOptions.__annotations__, *re.findall(r"`(\w+)", sumout.draw.__doc__)}
+    keywords |= {*DataOptions.__annotations__, *LogOptions.__annotations__, *re.findall(r"`(\w+)", sumout.draw.__doc__)}
     callables = {*sumout.__all__, *dict(members), *dir(pd.DataFrame), "compute"}
     for file, call in calls("Remedy"):
         if isinstance(option := call.args[1], ast.Constant):
