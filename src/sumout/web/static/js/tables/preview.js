@@ -5,7 +5,7 @@ import { counted } from "../base/format.js";
 import { grid, SHOWN_COLUMNS } from "./columns.js";
 import { formOf, isBeingTyped } from "./controls.js";
 import { fileLines, readingOptions } from "./options.js";
-import { answers, asked, questionList, sorted } from "./questions.js";
+import { answers, asked, questionList, questionOf, sorted } from "./questions.js";
 import { hiddenNodes } from "./uses.js";
 
 function extent({ columns, rows, is_whole: isWhole }) {
@@ -80,7 +80,7 @@ export function previewView(choices, uses, onpick) {
       hasColumns && fileLines(preview.lines),
     );
     const isFailure = ({ message }) => message === failure?.message;
-    const open = failure && !said.questions.some(isFailure) ? [failure, ...said.questions] : said.questions;
+    const open = failure && !said.questions.some(isFailure) ? [questionOf(failure), ...said.questions] : said.questions;
     replace(
       questions,
       questionList(open, choices, (each) => isFailure(each) && answered()),

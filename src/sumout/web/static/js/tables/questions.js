@@ -93,6 +93,14 @@ export function asked(spec, { message, remedies }, choices, onanswer = () => {})
   return h(spec, { tabIndex: -1 }, text, controls.length > 0 && h(".remedies", {}, controls));
 }
 
+/** A job stops at one column, and has not looked at what else a marker of missing values would reach. */
+export const questionOf = ({ message, remedies }) => ({
+  message,
+  remedies: remedies.map((each) =>
+    each.option === "missing" ? { ...each, purpose: `${each.purpose} in every column` } : each,
+  ),
+});
+
 /** The first few. `onanswer` is given the one that is answered. */
 export function questionList(questions, choices, onanswer) {
   const all = merged(questions);
