@@ -103,6 +103,16 @@ def test_the_effect_of_a_decision_whose_result_is_in(oil):
     assert [each["done"] and each["done"]["marginal"]["yes"] for each in found["settings"]] == [None, 1]
 
 
+def test_a_diagram_is_explained_before_it_has_a_utility(serve):
+    api = serve(Network(sumout.example("wildcatter").nodes))
+    assert api.ask("next", target="Oil")["rows"] == []
+    assert [row["candidate"] for row in api.ask("next", target="Oil", evidence={"Test": "yes"})["rows"]] == ["Result"]
+    found = api.ask("shares", target="Oil", state="dry", evidence={"Test": "yes", "Result": "open"})
+    assert found["rows"][0]["share"] == pytest.approx(0.5 * 0.3 / (PRIOR @ SOUNDING[:, 1]) - 0.5)
+    settings = api.ask("effect", cause="Oil", target="Result", evidence={"Test": "yes"})["settings"]
+    assert [each["done"]["marginal"]["open"] for each in settings] == pytest.approx(SOUNDING[:, 1])
+
+
 def test_a_case_is_integrated_once_for_all_its_questions(serve, monkeypatch):
     calls, integrate = [], continuous.integrate_out
     monkeypatch.setattr(continuous, "integrate_out", lambda *given: calls.append(1) or integrate(*given))

@@ -89,7 +89,7 @@ class _Study:
         is_plain = target in net and not net.decisions  # an interval would take the policy as certain
         has_bounds = self._path and is_plain and not lack_of(net, self._post, target, doubting)
         self._draws = draws if has_bounds else 0
-        each = marginal_cost(self._post, cause, variable) + (base.dilemma(net).operations if net.decisions else 0)
+        each = marginal_cost(self._post, cause, variable) + (base.dilemma(net).operations if net.utilities else 0)
         self.operations = 2 * count * (1 + len(self._gapped)) * each + (doubting if has_bounds else 0)
 
     def run(self) -> EffectView:

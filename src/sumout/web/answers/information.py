@@ -22,8 +22,9 @@ class Candidates(About):
 def what_next(net: Network, about: Candidates) -> LaneTask[FrameView]:
     """What each further finding would tell, as `Posterior.value_of_information` gives it."""
     post, target = about.posterior(net), net[about.target]
-    known = {*post.observed, *about.fixed(net), target.name}
-    nodes = [n for n in net.nodes if n.role == "chance" and n.name not in known and (n.is_discrete or about.numbers)]
+    undecided = [node.name for node in post.network.nodes if node.role == "decision" and node.name not in post.observed]
+    passed = {*post.observed, *about.fixed(net), target.name, *net.graph.descendants(*undecided)}
+    nodes = [n for n in net.nodes if n.role == "chance" and n.name not in passed and (n.is_discrete or about.numbers)]
 
     def run() -> FrameView:
         return FrameView.of(post.value_of_information(target.name, [n.name for n in nodes]).reset_index(), about.top)

@@ -141,7 +141,7 @@ def _affordable(post: Posterior, target: Label) -> tuple[dict[str, Any], float]:
         return {"subsets": least, "method": Sampling(samples)}, least * sampling_cost(post, samples) + 2 * each
     if len(post.observed) == n:
         each /= _AS_ROWS[post.method.is_exact]
-    if post.method.is_exact:  # a subset leaves variables unobserved, which can cost far more than all the findings do
+    if post.method.is_exact and net.is_exact:  # a subset observes less, which can cost far more than all findings do
         each += net.cost((), [target, *post.evidence]).operations
     subsets = max(least, int(min(BRISK_OPERATIONS / each, _MOST_SUBSETS)))
     return {"subsets": subsets}, min(subsets, 2**n) * each

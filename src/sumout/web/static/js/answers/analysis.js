@@ -39,8 +39,8 @@ function questionsAbout(node) {
   return (pair ? [...pair, ...alone] : [...alone, state.nodes.size > 1 && PAIRING]).filter(Boolean);
 }
 
-/** The state that the findings raised most, or else the most probable. */
-function outstanding(node, marginal) {
+/** The state that the findings raised most, or else the most probable. What awaits a decision may have no marginal. */
+function outstanding(node, marginal = {}) {
   return movement(node).label ?? node.states.reduce((a, b) => (marginal[b] > marginal[a] ? b : a));
 }
 

@@ -4,6 +4,7 @@ import { movement } from "../answers/movement.js";
 import { h, icon } from "../base/dom.js";
 import { counted, figure } from "../base/format.js";
 import { state, titleOf } from "../base/store.js";
+import { amount, canDecide } from "../decisions/diagram.js";
 import { findingText, findingsText } from "./case.js";
 import { momentsText } from "./density.js";
 import { beliefText, errorOf, errorText, isRough } from "./estimates.js";
@@ -86,10 +87,16 @@ function variableRows({ node, size }, columns, answers, { unfolded, unfold }) {
 const linkRow = (text, onclick) => h("tr", {}, h("th", {}, h("button.link", { onclick }, text)));
 
 function utilityRows(columns) {
-  const utilities = columns.map(({ beliefs }) => beliefs?.expected_utility ?? null);
-  const cells = utilities.map((utility) => h("td.number", {}, utility === null ? "–" : figure(utility, 6)));
-  const row = h("tr.variable", {}, h("th", { scope: "row" }, "Expected utility"), cells);
-  return utilities.some((utility) => utility !== null) && h("tbody", {}, row);
+  const cell = (beliefs, key) => h("td.number", {}, beliefs ? amount(beliefs[key], beliefs.utility_stderr) : "–");
+  const row = (text, key) =>
+    h(
+      "tr.variable",
+      {},
+      h("th", { scope: "row" }, text),
+      columns.map(({ beliefs }) => cell(beliefs, key)),
+    );
+  const equivalent = state.deciding.risk_tolerance && row("Certainty equivalent", "certainty_equivalent");
+  return canDecide() && h("tbody", {}, row("Expected utility", "expected_utility"), equivalent);
 }
 
 /** Of the variables whose name or title has `text`, the `most` that differ most. */
