@@ -137,3 +137,13 @@ def test_a_learned_model_shows_its_intervals_and_accuracy_until_it_is_edited(pag
     expect(accuracy).to_contain_text("has been edited since it was learned")
     choose(page, "Sinus")
     expect(page.locator("#panel .intervals")).to_contain_text("has been edited since it was learned")
+
+
+def test_a_learned_effect_says_when_the_rows_leave_its_direction_open(page, opened):
+    rows = {"Pill": ["no"] * 20 + ["yes"] * 20, "Cured": ["no"] * 11 + ["yes"] * 20 + ["no"] * 9}
+    opened(sumout.fit(sumout.Graph([("Pill", "Cured")]), rows))
+    card(page, "Cured").locator("header").click()
+    card(page, "Pill").locator("header").click(modifiers=["Shift"])
+    verdict = page.get_by_label("Effect", exact=True).locator(".verdict")
+    expect(verdict).to_contain_text("Setting Pill to yes rather than no raises Cured = yes")
+    expect(verdict).to_contain_text("so the rows leave its direction open")

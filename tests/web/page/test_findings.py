@@ -122,3 +122,17 @@ def test_any_of_many_states_can_be_picked_and_is_then_in_sight(page, opened):
         expect(page.locator("#panel .state[aria-pressed=true]")).to_be_in_viewport(ratio=0.99)
         press(page, "Escape", "Escape")
         card(page, "Site").locator("header").click()
+
+
+def test_a_finding_is_kept_though_another_tab_has_removed_an_observed_node(page, opened):
+    opened(sumout.example("asia"))
+    bar(page, "Xray", "yes").click()
+    settled(page)
+    second = page.context.new_page()
+    second.goto(page.url)
+    card(second, "Xray").locator("header").click()
+    press(second, "Delete")
+    expect(card(second, "Xray")).to_be_hidden()
+    bar(page, "Smoker", "yes").click()
+    expect(page.locator("#findings .chip")).to_have_text(["Smoker = yes"])
+    expect(page.get_by_text("Cleared Xray = yes")).to_be_visible()

@@ -6,8 +6,7 @@ import { field, h } from "../base/dom.js";
 import { NUMBER_ADVICE, figure, parseNumber, percent } from "../base/format.js";
 import { choose, modelPath, nameShown, state, titleOf, update } from "../base/store.js";
 import { hint } from "../base/widgets.js";
-import { withRole } from "../decisions/diagram.js";
-import { followsPolicy } from "../decisions/sections.js";
+import { withDescendants, withRole } from "../decisions/diagram.js";
 import { asCase, asScenario } from "../findings/case.js";
 import { intervalOfChange } from "./intervals.js";
 import { isSignificant } from "./movement.js";
@@ -84,8 +83,11 @@ function notes({ held, settings }, ends) {
   const own = ends.filter((name) => state.findings.has(name));
   const impossible = settings.filter(({ done, obstacle }) => !done && !obstacle).map(({ value }) => valueText(value));
   const cause = nameShown(ends[0]);
-  const isOpen = ({ name }) => name !== ends[0] && (name === ends[1] || !state.findings.has(name));
-  const isDeciding = followsPolicy(state.nodes.get(ends[1])) && withRole("decision").some(isOpen);
+  const isOpen = (name) => name !== ends[0] && (name === ends[1] || !state.findings.has(name));
+  const open = withRole("decision")
+    .map(({ name }) => name)
+    .filter(isOpen);
+  const isDeciding = withDescendants(open).has(ends[1]);
   return [
     state.findings.size > own.length && "The other findings are taken as given.",
     own.length > 0 && `${listed(own.map(findingOn))} ${own.length > 1 ? "are" : "is"} left aside.`,

@@ -5,6 +5,7 @@ import { fill, h, refill } from "../base/dom.js";
 import { state } from "../base/store.js";
 import { findingsOf, sameFindings } from "./case.js";
 import { differencesTable } from "./differences.js";
+import { currentFindings } from "./findings.js";
 import { query } from "./sources.js";
 
 const FIRST_COLUMNS = 6; // that are ticked at first
@@ -13,8 +14,10 @@ const PAGE = 30; // variables that are shown at a time
 /** A column is {name, findings, chosen}, and gains `beliefs` or an `error` once it has been asked about. */
 function allColumns() {
   const saved = state.model.scenarios.map((scenario) => ({ name: scenario.name, findings: findingsOf(scenario) }));
-  const isNew = state.findings.size > 0 && !saved.some(({ findings }) => sameFindings(findings, state.findings));
-  const present = isNew ? [{ name: "Present findings", findings: state.findings, beliefs: state.beliefs }] : [];
+  const findings = currentFindings();
+  const beliefs = findings === state.findings ? state.beliefs : null;
+  const isNew = findings.size > 0 && !saved.some((scenario) => sameFindings(scenario.findings, findings));
+  const present = isNew ? [{ name: "Present findings", findings, beliefs }] : [];
   const columns = [{ name: "Prior", findings: new Map(), beliefs: state.prior }, ...present, ...saved];
   return columns.map((column, at) => ({ ...column, chosen: at < FIRST_COLUMNS }));
 }

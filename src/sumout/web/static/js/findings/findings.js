@@ -19,10 +19,10 @@ let asking = null; // the controller of the question that is under way
 let prior = null; // {controller, arrived}, while the prior is awaited
 let before = null; // what Cancel returns to, while another method is awaited
 let keeper = null;
-let whenStale;
+export let catchUp; // with the server's model
 
 /** `listener` is called when the server's model may no longer be the one that is shown. */
-export const onStale = (listener) => (whenStale = listener);
+export const onStale = (listener) => (catchUp = listener);
 
 /** Where `applies()`, findings are kept elsewhere, and `enter(name, value, set)` and `restart()` do all the asking. */
 export const divert = (other) => (keeper = other);
@@ -50,6 +50,8 @@ async function ask(step) {
       steps.splice(0, size);
       accept(findings, beliefs);
     } catch (error) {
+      // Another window may have removed a node. Catching up then asks anew, with the steps that are still to be taken.
+      if (error.kind === "EvidenceError") await catchUp().catch(() => {});
       if (signal.aborted) return;
       if (!BLAMING.includes(error.kind)) refuse(steps.length, error);
       else if (size > 1) size = 1;
@@ -62,7 +64,7 @@ async function ask(step) {
 async function answer(findings, signal) {
   let beliefs = !findings.size && state.prior?.revision === state.model.revision && state.prior;
   while (beliefs?.revision !== state.model.revision) {
-    if (beliefs) await whenStale();
+    if (beliefs) await catchUp();
     beliefs = await query(findings, signal);
   }
   return beliefs;
@@ -82,9 +84,7 @@ function finish() {
   const problem = refused.length > 0 && { error: refused[0].error, attempted: after(refused.map(({ step }) => step)) };
   refused = [];
   waiting(false);
-  if (!problem) return;
-  update("beliefs", { problem });
-  if (problem.error.kind === "EvidenceError") whenStale();
+  if (problem) update("beliefs", { problem });
 }
 
 function abort() {

@@ -6,7 +6,7 @@ import { choose, on, state } from "../base/store.js";
 import { hint } from "../base/widgets.js";
 import { edit } from "../files/models.js";
 import { asScenario, findingsOf, findingsText, sameFindings } from "./case.js";
-import { setFindings } from "./findings.js";
+import { catchUp, setFindings } from "./findings.js";
 
 let view = null;
 
@@ -69,12 +69,17 @@ function row({ name, ...stated }) {
   );
 }
 
-const compare = async () => (await import("./comparison.js")).showComparison();
+/** Every column must be of one model, which another window may have edited. */
+async function compare() {
+  const [{ showComparison }] = await Promise.all([import("./comparison.js"), catchUp()]);
+  showComparison();
+}
 
 export function scenariosView() {
   const element = h("section", { "aria-label": "Scenarios" });
   function paint() {
-    const scenarios = (view.shown = state.model.scenarios);
+    const { scenarios } = state.model;
+    view.shown = JSON.stringify(scenarios);
     element.hidden = !hasScenarios();
     const isSaved = scenarios.some((scenario) => sameFindings(findingsOf(scenario), state.findings));
     const saving = state.findings.size > 0 && !isSaved && h("button", { onclick: add }, "Save these findings…");
@@ -91,4 +96,6 @@ export function scenariosView() {
 }
 
 // An edit of the scenarios changes no belief, so it is no news to the rest of the panel.
-on("marks", () => view?.element.isConnected && state.model && view.shown !== state.model.scenarios && view.paint());
+on("marks", () => {
+  if (view?.element.isConnected && state.model && view.shown !== JSON.stringify(state.model.scenarios)) view.paint();
+});
