@@ -118,8 +118,8 @@ def test_a_question_past_the_limit_is_refused_and_a_small_one_is_not(serve):
 def test_slow_questions_hold_up_no_quick_one(serve, monkeypatch):
     release, real = threading.Event(), route.beliefs
 
-    def beliefs(history, query):
-        work = real(history, query)
+    def beliefs(dilemma, revision, query):
+        work = real(dilemma, revision, query)
         slow = work._replace(operations=limits.OPERATIONS, run=lambda: release.wait(60) and work.run())
         return slow if query.evidence else work
 

@@ -78,7 +78,7 @@ def shares(net: Network, about: Apportioned) -> LaneTask[SharesView]:
 
         @cache
         def value(done: frozenset[str], observed: bool = False) -> _Value:
-            case = {"do": {name: about.do[name] for name in done}} | ({} if observed else {"evidence": {}})
+            case = {"do": {name: about.do[name] for name in done}, "evidence": about.evidence if observed else {}}
             return _value(about.model_copy(update=case).asked(net).marginal(about.target), state)
 
         first = _of_interventions(net, groups, value, is_exact=post.method.is_exact)
