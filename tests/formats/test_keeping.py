@@ -389,6 +389,10 @@ def test_a_sum_of_utilities_that_depends_on_a_state_stays_until_it_is_changed(ed
     saved = edited("xdsl", lambda net: net.replace(Utility.from_array("U", [5, 7], ["Dust"])), text)
     assert saved.model.decide().expected_utility == pytest.approx(6 * (0.1 + 0.4 + 2.1))
     assert ("<weights>1 2 3<" in saved.text, saved.said) == (True, "")
+    turned = NoisyMax("Wear", ["bad", "some", "none"], {}, {"some": 0.2, "none": 0.7})
+    saved = edited("xdsl", lambda net: net.replace(turned), text, same=False)
+    assert saved.model.decide().expected_utility == pytest.approx(1.5 * (0.1 + 0.4 + 2.1))
+    assert "original file" not in saved.said
     changed = Utility("M", formula="U * (4 if Wear == 'bad' else 1)")
     saved = edited("xdsl", lambda net: net.replace(changed), text, same=False)
     assert saved.model.decide().expected_utility == pytest.approx(1.5 * (0.4 + 0.9))

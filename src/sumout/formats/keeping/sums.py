@@ -17,7 +17,7 @@ class UntouchedSums:
 
         def is_untouched(node: Node) -> bool:
             family = [model[name] for name in (node.name, *node.parents)]
-            if not all(each.name in earlier and states_of(earlier[each.name]) == states_of(each) for each in family):
+            if not all(each.name in earlier and _axis(earlier[each.name]) == _axis(each) for each in family):
                 return False
             return definition_of([earlier[str(node.name)]], names) == definition_of([node])
 
@@ -31,6 +31,11 @@ class UntouchedSums:
     def put_back(self, model: Model) -> Model:
         own = [each.with_notes(**model[each.name].notes) for each in self._sums]
         return model.replace(*own) if own else model
+
+
+def _axis(node: Node) -> object:
+    """What fixes the rows of the weights that a node chooses between."""
+    return states_of(node), definition_of([node]).layout
 
 
 def _terms(model: Model, node: Node) -> dict[Label, float]:
