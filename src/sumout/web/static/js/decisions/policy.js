@@ -6,18 +6,35 @@ import { nameShown, state } from "../base/store.js";
 import { hint } from "../base/widgets.js";
 import { amount, bestText, measure } from "./diagram.js";
 
+const MOST_COLUMNS = 2; // of observations. More would push the choice out of sight, so they go above it in words
+
+const worths = (node, values) => node.states.map((option) => `${option} ${amount(values[option])}`).join(" · ");
+
 function table(node, given, rows) {
-  const head = [given.map((name) => h("th", {}, nameShown(name))), h("th", {}, "Best"), h("th.right", {}, "Arises")];
-  const line = ({ seen, best, tie, probability, values }) => {
-    const worth = node.states.map((option) => `${option} ${amount(values[option])}`).join(" · ");
-    return h(
+  const isWide = given.length > MOST_COLUMNS;
+  const columns = isWide ? [] : given.map((name) => h("th", {}, nameShown(name)));
+  const head = [columns, h("th", {}, isWide ? "Situation and best option" : "Best"), h("th.right", {}, "Arises")];
+  const situation = (seen) =>
+    h(
+      "p",
+      {},
+      seen.map((label, i) => [i > 0 && ", ", h("span.muted", {}, `${nameShown(given[i])} `), label]),
+    );
+  const line = ({ seen, best, tie, probability, values }) =>
+    h(
       "tr",
       { className: probability ? "" : "muted" },
-      seen.map((label) => h("td", {}, label)),
-      h("td", {}, h("strong", {}, best), tie && " (a tie)", h("small", {}, worth)),
+      !isWide && seen.map((label) => h("td", {}, label)),
+      h(
+        "td",
+        {},
+        isWide && situation(seen),
+        h("strong", {}, best),
+        tie && " (a tie)",
+        h("small", {}, worths(node, values)),
+      ),
       h("td.right.number", {}, `${percent(probability)}%`),
     );
-  };
   const body = h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, rows.map(line)));
   return h(".policy", { tabIndex: 0, role: "region", "aria-label": `Situations of ${nameShown(node.name)}` }, body);
 }
@@ -25,7 +42,6 @@ function table(node, given, rows) {
 export async function policy({ node, ask }) {
   if (state.findings.has(node.name)) return hint("This decision has been taken. Click its option again to open it.");
   const { options, given, rows, total } = await ask("policy", { decision: node.name });
-  const worth = node.states.map((option) => `${option} ${amount(options.values[option])}`).join(" · ");
   return [
     options.best.length > 0 &&
       h(
@@ -36,7 +52,8 @@ export async function policy({ node, ask }) {
         given.length > 0 && ", whatever is seen",
         ".",
       ),
-    !Object.hasOwn(state.beliefs.options, node.name) && hint(`If taken whatever is seen: ${worth}`),
+    !Object.hasOwn(state.beliefs.options, node.name) &&
+      hint(`If taken whatever is seen: ${worths(node, options.values)}`),
     given.length > 0 && [
       table(node, given, rows),
       total > rows.length && hint(`The likeliest ${rows.length} of ${counted(total, "situation")}.`),
