@@ -32,7 +32,7 @@ def zipped(name):
         ("a.bif.bz2", bz2.compress(b"network n {}"), "bzip2 file. Unpack"),
         ("a.pkl", pickle.dumps({"a": 1}), "a Python pickle"),
         ("a.rds", gzip.compress(b"X\n\0\0\0\x03"), "R objects.* write.bif"),
-        ("a.arff", b"% votes\n@RELATION votes\n", "an ARFF table, not a model.* learn or fit"),
+        ("a.arff", b"% votes\n@RELATION votes\n", "an ARFF table, not a model.* can be learned"),
     ],
 )
 def test_a_file_that_is_no_model_is_named(tmp_path, name, content, words):
@@ -44,7 +44,7 @@ def test_a_file_that_is_no_model_is_named(tmp_path, name, content, words):
 @pytest.mark.parametrize(("ending", "words"), [("parquet", "a Parquet table"), ("xlsx", "a workbook")])
 def test_a_table_given_as_a_model_is_named(tmp_path, ending, words):
     sumout.write_table(pd.DataFrame({"a": [1], "b": [2], "c": [3]}), path := tmp_path / f"rows.{ending}")
-    with pytest.raises(sumout.FormatError, match=f"{words}, not a model.* learn or fit"):
+    with pytest.raises(sumout.FormatError, match=f"{words}, not a model.* can be learned"):
         sumout.load(path)
 
 

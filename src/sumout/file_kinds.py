@@ -26,10 +26,7 @@ _OTHER = {"table": "model", "model": "table"}
 _MISTAKEN = {
     ("table", True): "Open it with load; in a command, the model comes before the table",
     ("table", False): "Give the rows as CSV, Parquet or a workbook",
-    (
-        "model",
-        True,
-    ): "A model can be learned from its rows, or fitted to them. Where both are given, the model is first",
+    ("model", True): "A model can be learned from its rows, or fitted to them. Given both, the model comes first",
     ("model", False): "Give the file that the modelling tool saved, such as a .bif, .xdsl, .net, .dne or .json",
 }
 

@@ -582,3 +582,13 @@ def test_a_property_that_names_an_old_state_is_dropped(edited, format):
     saved = edited(format, change, CARRIED[format])
     assert "observed" not in saved.text
     assert "names the old states of 'A'" in saved.said
+
+
+def test_a_plain_network_may_name_a_node_like_an_earlier_step_of_another(tmp_path):
+    now = sumout.Discrete("Oil price", {"low": 0.5, "high": 0.5})
+    before = sumout.Discrete("Oil price[t-1]", {"low": 0.3, "high": 0.7})
+    child = sumout.Discrete.from_array("Fare", ["low", "high"], [[0.9, 0.1], [0.2, 0.8]], [before.name])
+    with pytest.warns(sumout.Notice, match="plain names"):
+        sumout.save(sumout.Network([now, before, child]), tmp_path / "fares.xdsl")
+    loaded = sumout.load(tmp_path / "fares.xdsl")
+    assert [loaded[parent].title for parent in loaded["Fare"].parents] == ["Oil price[t-1]"]

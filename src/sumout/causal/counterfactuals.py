@@ -101,7 +101,7 @@ class _Supposition:
         involved = needed.union(*map(network.graph.parents, needed))
         if not self._assume_causal and (unseen := [name for name in network.hidden if name in involved]):
             return NotIdentifiable(
-                (Message(f"{lead}: it rests on {listing(unseen)}, which the data do not show", ASSUME_CAUSAL)), unseen
+                Message(f"{lead}: it rests on {listing(unseen)}, which the data do not show", ASSUME_CAUSAL), unseen
             )
         return None
 

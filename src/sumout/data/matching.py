@@ -63,9 +63,8 @@ def match_columns(
     headers = {position: name for position, name in enumerate(table.names) if position not in ignored}
     matched: dict[int, int] = {}
     leftover = []
-    for (position, name), found in zip(
-        headers.items(), variables_meant(headers.values(), variables, titles), strict=True
-    ):
+    meanings = variables_meant(headers.values(), variables, titles)
+    for (position, name), found in zip(headers.items(), meanings, strict=True):
         if len(found) > 1:
             meant = [variables.values[variable] for variable in found]
             problem = f"The column {name!r} of {table.title} fits more than one variable ({listing(meant)})"
@@ -114,11 +113,11 @@ class Roles:
         ignored = [self.position(name, "ignore") for name in listed(ignore)]
         ignored += [position for position, kind in self.kinds.items() if kind == "ignore"]
         self.left_out = {self.headers.values[position]: IGNORED for position in ignored}
-        self._named = named = isinstance(weights, str | int)
-        self.weights_at = [self.position(weights, "weights")] if named else []
+        self._named = isinstance(weights, str | int)
+        self.weights_at = [self.position(weights, "weights")] if self._named else []
         """The position of the column of weights, if there is one."""
         self.left_out |= {self.headers.values[position]: WEIGHTS for position in self.weights_at}
-        self._weights = None if named or weights is None else _as_weights(weights, table)
+        self._weights = None if self._named or weights is None else _as_weights(weights, table)
         self.unused: list[Label] = []
         """The columns that are no variable, and that the user did not account for."""
 

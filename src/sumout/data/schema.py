@@ -171,17 +171,8 @@ def _column_of(variable: Any, inferred: bool, schema: "Schema") -> Column:
     name, states, cuts = variable.name, variable.states or None, variable.cuts
     percentiles = getattr(variable, "percentiles", None) or (None if cuts is None else schema.percentiles.get(name))
     pools = getattr(variable, "pools", None) or (schema.pools.get(name) if states else None)
-    column = Column(
-        name,
-        states,
-        cuts,
-        variable.bounds,
-        inferred,
-        variable.scale,
-        percentiles,
-        pools,
-        getattr(variable, "title", None),
-    )
+    title = getattr(variable, "title", None)
+    column = Column(name, states, cuts, variable.bounds, inferred, variable.scale, percentiles, pools, title)
     if "labels" in vars(variable):
         vars(column)["labels"] = variable.labels
     return column

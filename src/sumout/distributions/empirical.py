@@ -101,7 +101,7 @@ class SampledNumber(ContinuousDistribution):
         beyond = np.minimum(shares, 1 - shares) * len(self._values)
         if self._integrate and ((beyond > 0) & (beyond < 1)).any():
             raise Unreliable(
-                "No sample lies as far out as this quantile. sf and cdf reach further; try values in those"
+                "No sample lies as far out as this quantile. The probabilities of tails reach further; ask for those"
             )
         return np.quantile(self._values, shares, method="inverted_cdf")
 

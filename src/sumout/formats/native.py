@@ -76,9 +76,8 @@ def register_codec(
     from sumout.network.nodes.node import Node
 
     is_node = issubclass(cls, Node)
-    if taken := sorted(
-        fields.keys() & (_RESERVED | ({"name", "title", "description", "position"} if is_node else set()))
-    ):
+    reserved = _RESERVED | ({"name", "title", "description", "position", "y_is_up"} if is_node else set())
+    if taken := sorted(fields.keys() & reserved):
         raise ModelError(f"sumout itself writes the field {taken[0]!r}; leave it out, or give it another name")
     schemas = {key: TypeAdapter(annotation).core_schema for key, annotation in fields.items()}
     schemas = {key: optional(schema) if schema["type"] == "nullable" else schema for key, schema in schemas.items()}

@@ -7,6 +7,7 @@ from sumout.formats.writing import is_dynamic
 from sumout.labels import Label
 from sumout.network.network import Network
 from sumout.network.nodes.node import Node
+from sumout.sequence.dynamic.previous import lagged, split_lag
 
 Course: TypeAlias = Sequence[Node]
 """The nodes of one variable: any for the first steps, and then the one that lasts."""
@@ -25,11 +26,11 @@ def courses_of(model: Any) -> dict[str, Course]:
 
 
 def renamed_parents(node: Node, names: Mapping[str, str]) -> list[Label]:
-    """A parent at an earlier step is renamed with its variable."""
+    """A parent at an earlier step is renamed with its variable, unless it is itself a variable that is renamed."""
 
     def renamed(parent: Label) -> Label:
-        name, mark, lag = str(parent).rpartition("[t-")
-        return names[name] + mark + lag if name in names else names.get(str(parent), parent)
+        name, lag = split_lag(parent)
+        return names.get(str(parent), lagged(names[str(name)], lag) if str(name) in names else parent)
 
     return list(map(renamed, node.parents))
 

@@ -84,7 +84,7 @@ def as_learned(
         kind = said if isinstance(said, str) else column.kind
         found[at] = _encoded(source.table, at, column, "error", questions)._replace(kind=kind)
     for name, why in roles.left_out.items():
-        found[roles.headers.index(name)] = ColumnReading("date") if why == DATED else ColumnReading(left_out=why)
+        found[roles.headers.index(name)] = _left_out(why)
     _check_weights(source, questions)
     return found
 
@@ -114,12 +114,10 @@ def as_matched(
     }
     headers = {at: name for at, name in enumerate(dated.names) if at not in found}
     withheld = {schema.names.match(name) for name in targets}
-    for (at, name), meant in zip(
-        headers.items(), variables_meant(headers.values(), schema.names, schema.titles), strict=True
-    ):
+    meanings = variables_meant(headers.values(), schema.names, schema.titles)
+    for (at, name), meant in zip(headers.items(), meanings, strict=True):
         if len(meant) != 1 or (column := schema.columns[meant[0]]).name in (hidden or ()):
-            why = unused.get(name, "it matches no variable")
-            found[at] = ColumnReading("date") if why == DATED else ColumnReading(left_out=why)
+            found[at] = _left_out(unused.get(name, "it matches no variable"))
             continue
         found[at] = ColumnReading(column.kind, column.states or ())
         if column.name not in withheld and at < EXAMINED_COLUMNS:
@@ -128,6 +126,11 @@ def as_matched(
     with questions.asking():
         _check_header(table, {at: reading.states for at, reading in found.items() if reading.variable is not None})
     return found
+
+
+def _left_out(why: str) -> ColumnReading:
+    """A column of dates is used all the same, through its month and weekday."""
+    return ColumnReading("date") if why == DATED else ColumnReading(left_out=why)
 
 
 def _check_header(table: Table, states: Mapping[int, Sequence[Label]]) -> None:

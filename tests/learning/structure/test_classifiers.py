@@ -139,7 +139,7 @@ def test_a_discriminant_analysis_is_updated_exactly(discriminant):
 
 
 def test_what_a_classifier_cannot_do_says_what_can(additive, discriminant):
-    with pytest.raises(sumout.EvidenceError, match='numeric="binned"'):
+    with pytest.raises(sumout.EvidenceError, match="numeric='binned'"):
         discriminant.given().sensitivity("y")
     with pytest.raises(ModelError, match="when it is edited"):
         additive.do({"v0": "aye"}, assume_causal=True).given().interval("y")
@@ -153,7 +153,7 @@ def test_bif_holds_a_logistic_regression_and_says_how_to_get_one(additive, discr
     assert sumout.load(path).given_rows(table.drop(columns="y")).marginal("y").to_numpy()[:, 1] == pytest.approx(
         predicted(additive, table)
     )
-    with pytest.raises(FormatError, match='numeric="binned"'):
+    with pytest.raises(FormatError, match="numeric='binned'"):
         sumout.save(discriminant, path)
     sumout.save(learn(measurements(300)[0], target="y", numeric="binned"), path)
 

@@ -176,7 +176,7 @@ def test_an_unseen_symbol_says_nothing_of_the_state():
         (lambda: HiddenMarkov.fit([STEPS], 1, emissions={"temp": "poisson"}), DataError, "'temp' is a count"),
         (lambda: HiddenMarkov.fit([STEPS], 1, emissions={"tmep": "gaussian"}), sumout.SumoutError, "tmep"),
         (lambda: HiddenMarkov.fit([STEPS], 1, emissions={"temp": "normal"}), ModelError, "must be one of"),
-        (lambda: HiddenMarkov.fit([STEPS], 2, max_states=3), ModelError, "goes with states='auto'"),
+        (lambda: HiddenMarkov.fit([STEPS], 2, max_states=3), ModelError, "only where that number is chosen"),
         (lambda: HiddenMarkov.fit({"unit": [*"aaaabbbb"], "x": np.arange(8) / 3}, 1), DataError, "groups by 'unit'"),
         (lambda: HiddenMarkov(CHAIN, {"well": {"n": Poisson(1)}, "worn": {"n": ALARM[0]}}), ModelError, "same kind"),
         (lambda: Poisson(-1), ModelError, "from 0"),

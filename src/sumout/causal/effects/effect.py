@@ -152,13 +152,9 @@ def _require_directions(structure: Structure, query: CausalQuery) -> None:
         for a, b in structure.provenance.undirected:
             if query.treatments[0] in (a, b):
                 raise NotIdentifiable(
-                    (
-                        Message(
-                            f"The data could not tell the direction of {a!r} -> {b!r}, and the effect depends on it",
-                            Remedy(
-                                "trust the arcs as they are", "graph", python="give the network's graph in its place"
-                            ),
-                        )
+                    Message(
+                        f"The data could not tell the direction of {a!r} -> {b!r}, and the effect depends on it",
+                        Remedy("trust the arcs as they are", "graph", python="give the network's graph in its place"),
                     ),
                     (a, b),
                 )
@@ -271,7 +267,7 @@ class _Analysis:
                 f"(missing at random). {lost:,} rows do, and the others are weighted to stand in for them."
             )
         if complete.all_weights.cases.max() > 1:
-            yield ("Each weight is a number of independent cases, and not a survey's sampling weight.")
+            yield "Each weight is a number of independent cases, and not a survey's sampling weight."
 
     def _contrasts(
         self, event: Label | None, study: Study, group: dict[Label, Label], rows: Bools

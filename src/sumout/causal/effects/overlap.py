@@ -28,12 +28,10 @@ def checked_cases(study: Study, names: Sequence[Label]) -> list[str]:
         if (count := cases[treatment.values == arm].sum()) < 2:
             others = [Remedy(f"choose the {role} state", role) for role in ("treated", "control")]
             raise NotIdentifiable(
-                (
-                    Message(
-                        f"There is no overlap: {'only one' if count else 'no'} row has {study.treatment!r} = "
-                        f"{study.column(study.treatment).labels.values[arm]!r}, so there is nothing to compare",
-                        *(others if len(study.arms) > 2 else ()),
-                    )
+                Message(
+                    f"There is no overlap: {'only one' if count else 'no'} row has {study.treatment!r} = "
+                    f"{study.column(study.treatment).labels.values[arm]!r}, so there is nothing to compare",
+                    *(others if len(study.arms) > 2 else ()),
                 ),
                 [study.treatment],
             )
@@ -108,12 +106,10 @@ def _refuse(data: Dataset, names: Sequence[Label], weights: CaseWeights, rows: B
         return
     where = _described(data, names, rows)
     raise NotIdentifiable(
-        (
-            Message(
-                f"There is no overlap: {share:.0%} of the rows, which have {where}, are of a kind that never has "
-                f"{what}. The answer for them would be a guess",
-                Remedy("ask about the other rows", "given"),
-            )
+        Message(
+            f"There is no overlap: {share:.0%} of the rows, which have {where}, are of a kind that never has "
+            f"{what}. The answer for them would be a guess",
+            Remedy("ask about the other rows", "given"),
         ),
         names,
     )

@@ -37,7 +37,7 @@ class Pairs:
         require(
             needed,
             f"Counting every pair of {len(sizes):,} features",
-            (Message("Use fewer", Remedy("count no pairs", "augmented", False))),
+            Message("Use fewer", Remedy("count no pairs", "augmented", False)),
         )
         pairs = itertools.combinations(range(len(sizes)), 2)
         return cls(tuple(columns), {(i, j): np.zeros((sizes[i], sizes[j], classes)) for i, j in pairs})

@@ -14,7 +14,7 @@ from sumout.formats.codecs.codec import Codec, CodecTable
 from sumout.formats.draft import MAX_PARENTS, DeclaredFamily, admit
 from sumout.formats.fields import Field, FieldTypes, list_of, optional
 from sumout.labels import Label, Labels
-from sumout.network.nodes.binned import Binned, names_of_bins
+from sumout.network.nodes.binned import Binned
 from sumout.network.nodes.continuous import Continuous
 from sumout.network.nodes.decision import Decision
 from sumout.network.nodes.discrete import Discrete
@@ -144,7 +144,7 @@ def _decode_binned(field: Field, declared: Declared, notes: Notes) -> Binned:
         str(name): declared.get(str(name), Labels((), "state", ""))
         for name in (field["name"], *(field["parents"] or ()))
     }
-    axes |= {str(parent): Labels(names_of_bins(cuts), "bin", repr(parent)) for parent, cuts in by.items()}
+    axes |= {str(parent): Labels(Binned.bin_names(cuts), "bin", repr(parent)) for parent, cuts in by.items()}
     return Binned(_decode_discrete(field, axes, notes), by)
 
 

@@ -24,7 +24,7 @@ from sumout.formats.writing import check_expansion
 from sumout.formula.tree import Constant, call
 from sumout.labels import Label, number_text
 from sumout.network.network import Network
-from sumout.network.nodes.binned import Binned, names_of_bins
+from sumout.network.nodes.binned import Binned
 from sumout.network.nodes.discrete import Discrete
 from sumout.network.nodes.formula import Formula
 from sumout.network.nodes.node import Node, Notes
@@ -59,7 +59,7 @@ class EquationReader:
         for function, reading in _CONVENTIONS.items():
             if re.search(rf"\b{function}\s*\(", text(definition), re.IGNORECASE):
                 self._draft.remark(f"In {{}}, {function} is read as {function}({reading}). Tools differ on this", name)
-        self._draft.declare(name, element, states or names_of_bins(cuts), notes)
+        self._draft.declare(name, element, states or Binned.bin_names(cuts), notes)
         self._draft.define(name, (), definition, partial(self._formula, definition, [low, *cuts, high]), compact=True)
 
     def has_intervals(self, name: str, parents: Sequence[str], at: Element) -> bool:

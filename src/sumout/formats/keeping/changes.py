@@ -8,6 +8,7 @@ from sumout.errors import FormatError
 from sumout.formats.identifiers import identifiers
 from sumout.formats.rebuilding import Course, courses_of, renamed_parents
 from sumout.network.nodes.node import Node
+from sumout.sequence.dynamic.previous import split_lag
 
 Model: TypeAlias = Any
 """A `Network` or a `DynamicNetwork`."""
@@ -100,7 +101,7 @@ class NodeChange:
     @cached_property
     def parents(self) -> list["NodeChange"]:
         """The changes of the parents that it had and that are still there, at any step."""
-        names = (name.rpartition("[t-")[0] or name for name in self._old_parents)
+        names = (str(split_lag(name)[0]) for name in self._old_parents)
         return [self._changes.kept[name] for name in names if name in self._changes.kept]
 
     @cached_property

@@ -31,10 +31,7 @@ def decision_sensitivity(
     search = Overtaking(*given) if tolerance is None else ExponentialOvertaking(*given, tolerance=tolerance)
     entries = [(block, cell) for block in blocks for cell in np.ndindex(block.values.shape)]
     listed = np.flatnonzero(np.concatenate([np.empty(0, bool), *map(_listed, blocks)], axis=None)).tolist()
-    rows, workload = (
-        [],
-        Workload(len(listed), "parameters", Message("Ask about fewer", CHOOSE_VARIABLES)),
-    )
+    rows, workload = [], Workload(len(listed), "parameters", Message("Ask about fewer", CHOOSE_VARIABLES))
     for at in listed:
         with workload.part():
             flips = [search.nearest(at, *entries[at], direction) for direction in (-1, 1)]

@@ -166,13 +166,9 @@ class Binned(Categorical):
         return self._table, self._cuts, repr(self.notes)
 
 
-def names_of_bins(cuts: Sequence[float]) -> list[str]:
-    return Binned.bin_names(cuts)
-
-
 def _bins_of(name: Label, cuts: Sequence[float]) -> Node:
     """What stands in for a continuous parent. Only its states matter."""
-    return Discrete(name, dict.fromkeys(names_of_bins(cuts), 1 / (len(cuts) + 1)))
+    return Discrete(name, dict.fromkeys(Binned.bin_names(cuts), 1 / (len(cuts) + 1)))
 
 
 def _expanded(node: Node) -> Node:

@@ -61,10 +61,8 @@ def gains_of(shape: TrieShape, counts: Codes, above: Codes) -> Floats:
 
 def grow(stream: Codes, size: int, max_order: int) -> CountTree:
     """The positions `at` stay sorted by node, next symbol and place, so that each entry is a run of them."""
-    what, advice = (
-        f"A context tree on {len(stream):,} symbols",
-        (Message("Use a Markov chain", Remedy("grow a shallower tree", "max_order"))),
-    )
+    what = f"A context tree on {len(stream):,} symbols"
+    advice = Message("Use a Markov chain", Remedy("grow a shallower tree", "max_order"))
     require(_BYTES_PER_SYMBOL * len(stream), what, advice)
     at = np.flatnonzero(stream >= 0)
     at = at[np.argsort(stream[at], kind="stable")]

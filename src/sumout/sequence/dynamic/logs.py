@@ -72,12 +72,9 @@ def open_log(
     # An empty row is a missing step where rows are steps by their place alone; beside an id or a time it is nothing.
     table = open_data(source, schema, **(TableOptions(keep_empty=True) | reading))
     headers = Labels(dict.fromkeys(map(str, table.names)), "column", table.title)
+    taken = variables.names if variables else ()
     for role, own in zip(given, OWN_COLUMNS, strict=True):
-        usual = (
-            name
-            for name in (getattr(recipe, role, None), own)
-            if name and name not in (variables.names if variables else ())
-        )
+        usual = (name for name in (getattr(recipe, role, None), own) if name and name not in taken)
         given[role] = next((name for name in usual if name in headers), None) if given[role] is None else given[role]
     request = ReadRequest("numbers", id=given["id"], time=given["time"], schema=schema)
     roles = named_roles(table, request)

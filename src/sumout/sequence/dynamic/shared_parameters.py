@@ -173,10 +173,8 @@ class DynamicFit(NetworkFit):
             if not served[at] and at < len(template.names) and not node.is_fixed:
                 raise DataError(
                     Message(
-                        (
-                            f"{node.name!r} looks {family.depth:,} step(s) back, and no sequence is long enough to "
-                            "show that"
-                        ),
+                        f"{node.name!r} looks {family.depth:,} step(s) back, and no sequence is long enough to "
+                        "show that",
                         BY_ID,
                     )
                 )

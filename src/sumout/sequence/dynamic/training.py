@@ -73,10 +73,8 @@ class TrainingLogs:
             if variables is None and options.get("time") is opened.roles.clock is None:
                 _check_uncounted(opened)
         else:
-            (self._table, owner), roles = (
-                found,
-                {key: options.get(key) for key in ("id", "time", "ignore", "skipped_times")},
-            )
+            self._table, owner = found
+            roles = {key: options.get(key) for key in ("id", "time", "ignore", "skipped_times")}
             self._groups = grouped(self._table, owner)
             self._open = partial(open_log, variables=variables, recipe=recipe, **roles)
         with collect_notices():  # they are given when the logs are read

@@ -63,7 +63,7 @@ def _with_room(entries: _Entries, length: int) -> _Entries:
     require(
         12 * length,
         "Smoothing the counts",
-        (Message("Use a lower order", Remedy("smooth in less memory", "smoothing", "plain-kneser-ney"))),
+        Message("Use a lower order", Remedy("smooth in less memory", "smoothing", "plain-kneser-ney")),
     )
     longer: list[Any] = []
     for array in map(np.asarray, entries):

@@ -172,7 +172,7 @@ def require_rows(n_contexts: int, size: int) -> None:
     require(
         64 * n_contexts * size,
         f"Working through {n_contexts:,} contexts with {size:,} next symbols each",
-        (Message("Use a lower order or fewer states", Remedy("keep a chain sparse", "smoothing", "none"))),
+        Message("Use a lower order or fewer states", Remedy("keep a chain sparse", "smoothing", "none")),
     )
 
 
