@@ -2,7 +2,6 @@
 
 import errno
 import ipaddress
-import mimetypes
 import os
 import secrets
 import socket
@@ -11,14 +10,11 @@ from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from functools import partial
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 import uvicorn
 from fastapi import Depends, FastAPI
-from starlette.responses import FileResponse
-from starlette.staticfiles import StaticFiles
 
 import sumout
 from sumout import DynamicNetwork, Message, Network, Notice, Remedy, SumoutError
@@ -26,11 +22,11 @@ from sumout.web import beliefs, decisions, dynamic, jobs, lanes, models, problem
 from sumout.web.documents import Document, Documents
 from sumout.web.editing import routes as editing
 from sumout.web.guard import Guard
+from sumout.web.page import PageFiles
 from sumout.web.sessions import SessionCheck
 
 USUAL_PORT = 8642
 _SHORTEST_TOKEN = 16
-_STATIC = Path(__file__).with_name("static")
 _WARMED = "engine.exact", "data", "statistics", "learning", "engine"  # jobs find theirs on disk
 _PUBLIC = "Other machines can reach this server, and nothing is encrypted. Anyone with the link can edit"
 
@@ -126,10 +122,7 @@ def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), publ
         app.include_router(routes.router, dependencies=[Depends(dynamic.require_static)])
     for routes in (dynamic, models, recovery, editing, jobs):
         app.include_router(routes.router)
-    app.get("/", include_in_schema=False)(lambda: FileResponse(_STATIC / "index.html"))
-    mimetypes.add_type("text/javascript", ".js")  # Windows may say text/plain, which a browser will not run
-    app.mount("/static", StaticFiles(directory=_STATIC))
-    return Guard(SessionCheck(app), token, hosts, public)
+    return Guard(PageFiles(SessionCheck(app)), token, hosts, public)
 
 
 def _listener(host: str, port: int | None) -> socket.socket:
