@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 
 import sumout
-from sumout.web import jobs
+from sumout.web import jobs, limits
 from sumout.web.workers import Spare
 
 
@@ -135,7 +135,7 @@ class Stuck:
 
 def test_further_jobs_wait_their_turn_up_to_a_limit(serve, monkeypatch):
     monkeypatch.setattr(jobs, "Spare", lambda: SimpleNamespace(take=Stuck, put=lambda worker: None))
-    monkeypatch.setattr(jobs, "WAITING_JOBS", 2)
+    monkeypatch.setattr(limits, "WAITING_JOBS", 2)
     api = serve()
     task = {"task": "learn", "table": upload(api, "a,b\nx,u\ny,v\n")["id"]}
     *started, refused = (api.post("/api/jobs", json=task) for _ in range(5))
@@ -180,3 +180,10 @@ def test_a_silent_job_ends_with_a_server_that_is_killed():
         os._exit(9)
     """
     assert subprocess.run([sys.executable, "-c", server], capture_output=True, timeout=100).returncode == 9
+
+
+def test_a_preview_for_a_closed_model_is_not_blamed_on_the_file(serve):
+    api = serve()
+    table = api.post("/api/tables?name=cases.csv", content=b"Flu\nyes\nno\n").json()["id"]
+    reply = api.post("/api/tables/preview", json={"task": "fit", "table": table, "model": "closed"})
+    assert (reply.status_code, reply.json()["error"]) == (404, "NotFound")

@@ -5,7 +5,7 @@ from scipy import stats
 
 import sumout
 from sumout import Between, Discrete, Likelihood, Network, Scenario
-from sumout.web import scenarios
+from sumout.web import limits
 
 EVIDENCE = {
     "Flu": {"no": 1.0, "yes": 3.0},
@@ -80,7 +80,7 @@ def test_a_bad_edit_of_scenarios_is_refused_in_plain_words(serve, monkeypatch):
         ("remove_scenario", {"scenario": "C"}, "'C' is not a scenario"),
     ]:
         assert message in api.edit(op, 422, **fields)["message"]
-    monkeypatch.setattr(scenarios, "MOST_SCENARIOS", 2)
+    monkeypatch.setattr(limits, "SCENARIOS", 2)
     assert "up to 2 scenarios" in api.edit("add_scenario", 413, name="C")["message"]
 
 

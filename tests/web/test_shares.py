@@ -7,7 +7,7 @@ import pytest
 
 import sumout
 from sumout import Discrete, Formula, Logistic, Network
-from sumout.web.answers import why
+from sumout.web import limits
 
 from oracle import intervened
 
@@ -79,6 +79,6 @@ def test_many_findings_are_sampled_and_too_many_are_only_left_out(serve, monkeyp
     equal = (found["posterior"] - 0.1) / 30
     assert shares(found) == pytest.approx(dict.fromkeys(about["evidence"], equal), abs=4 * found["rows"][0]["stderr"])
     assert 0 < found["rows"][0]["stderr"] < equal / 5
-    monkeypatch.setattr(why, "MOST_OPERATIONS", 1)
+    monkeypatch.setattr(limits, "EXTRA_OPERATIONS", 1)
     row, odds = api.ask("shares", **about)["rows"][0], 1.25**29 / 9
     assert (row["share"], row["without"]) == (None, pytest.approx(odds / (1 + odds)))

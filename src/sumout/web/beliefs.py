@@ -12,30 +12,29 @@ from pydantic import BaseModel, Field
 
 from sumout import (
     Label,
-    Message,
     NotIdentifiable,
     Posterior,
-    Sampling,
     TooLarge,
     Unreliable,
     collect_notices,
 )
 from sumout.web import limits
-from sumout.web.cases import Case
-from sumout.web.lanes import LaneTask, answered, cost_of, sampling_cost
+from sumout.web.answers.costs import cost_of, sampling_cost
+from sumout.web.cases import Estimable
+from sumout.web.lanes import LaneTask, answered
 from sumout.web.models import Model
+from sumout.web.problems import problems_of
 from sumout.web.strategies import Dilemma
 
-router = APIRouter(prefix="/api/models/{model}", tags=["questions"])
+router = APIRouter()
 
 _BINS = 72  # of a density
 _SECONDS = 1.0  # after which the remaining variables go without a density
 
 
-class Query(Case):
+class Query(Estimable):
     variables: list[str] | None = Field(None, min_length=1, description="By default, all.")
     densities: bool = Field(False, description="Add a curve for each continuous variable.")
-    samples: int | None = Field(None, ge=1, le=10**9, description="Answer approximately, from this many samples.")
 
 
 class Density(BaseModel):
@@ -61,8 +60,8 @@ async def query(document: Model, request: Request, body: Query) -> Beliefs:
 
 
 def beliefs(dilemma: Dilemma, revision: int, query: Query) -> LaneTask[Beliefs]:
-    post = dilemma.posterior(Sampling(query.samples) if query.samples else None)
-    operations = sampling_cost(post, query.samples) if query.samples else cost_of(post, query.variables)
+    post = dilemma.posterior(query.method)
+    operations = sampling_cost(post.network, query.samples) if query.samples else cost_of(post, query.variables)
     return LaneTask(operations, lambda: beliefs_of(post, revision, query))
 
 
@@ -77,7 +76,7 @@ def beliefs_of(post: Posterior, revision: int, query: Query) -> Beliefs:
         log_evidence=_log_evidence(post),
         densities=densities,
         stderr=errors or None,
-        notices=list(dict.fromkeys(Message(text).problem for text in notices)),
+        notices=problems_of(notices),
     )
 
 

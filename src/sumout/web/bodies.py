@@ -6,7 +6,7 @@ from typing import Annotated, TypeAlias
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints
 
-MOST_STATES = 1000
+from sumout.web import limits
 
 
 def _rising(cuts: list[float]) -> list[float]:
@@ -18,7 +18,7 @@ def _rising(cuts: list[float]) -> list[float]:
 NewLabel: TypeAlias = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 Note: TypeAlias = Annotated[str, StringConstraints(max_length=100_000)]
 Coordinate: TypeAlias = Annotated[float, Field(ge=-1e7, le=1e7)]
-Cuts: TypeAlias = Annotated[list[FiniteFloat], Field(max_length=MOST_STATES - 1), AfterValidator(_rising)]
+Cuts: TypeAlias = Annotated[list[FiniteFloat], Field(max_length=limits.STATES - 1), AfterValidator(_rising)]
 Ends: TypeAlias = tuple[FiniteFloat | None, FiniteFloat | None]
 """The least and the greatest number of a range. None is no limit."""
 

@@ -8,7 +8,8 @@ from pydantic import Field, FiniteFloat, StrictBool, StrictFloat, StrictInt, Str
 from pydantic_core import PydanticCustomError
 
 from sumout import Between, Exact, Label, Likelihood, Network, Posterior, Sampling, Scenario
-from sumout.web.bodies import Body
+from sumout.web import limits
+from sumout.web.bodies import Body, Ends
 from sumout.web.strategies import Dilemma
 
 Value: TypeAlias = StrictStr | StrictBool | StrictInt | StrictFloat
@@ -20,7 +21,7 @@ _integrated: deque[tuple[Network, str, Dilemma]] = deque(maxlen=8)
 class Range(Body):
     """Its field holds a list, which no likelihood does, whatever the states are called."""
 
-    between: tuple[FiniteFloat | None, FiniteFloat | None] = Field(description="Ends are included; null is no limit.")
+    between: Ends = Field(description="Ends are included; null is no limit.")
 
 
 def _with_one_error(value: object, validate: Callable[[object], object]) -> object:
@@ -69,6 +70,19 @@ class Case(Stated):
 
     def posterior(self, net: Network, method: Exact | Sampling | None = None) -> Posterior:
         return self.dilemma(net).posterior(method)
+
+
+class Estimable(Case):
+    samples: int | None = Field(
+        None, ge=1, le=limits.SAMPLES, description="Answer approximately, from so many samples."
+    )
+
+    @property
+    def method(self) -> Sampling | None:
+        return Sampling(self.samples) if self.samples else None
+
+    def asked(self, net: Network) -> Posterior:
+        return self.posterior(net, self.method)
 
 
 def as_json(findings: Mapping[Label, object]) -> dict[str, Any]:

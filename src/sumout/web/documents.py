@@ -9,21 +9,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import TypeAdapter
-
 import sumout
-from sumout import DynamicNetwork, Message, ModelError, Network, SumoutError
+from sumout import DynamicNetwork, ModelError, Network, SumoutError
 from sumout.web import limits
-from sumout.web.editing.edits import Edit, edited
+from sumout.web.editing.edits import Edit, as_edit, edited
 from sumout.web.journal import Journal, JournalHeader
 from sumout.web.names import file_name
-from sumout.web.problems import Refusal, Shelf
+from sumout.web.problems import Refusal, Shelf, problems_of
 from sumout.web.revisions import Revision
 from sumout.web.saving import ModelBytes, OpenedFile, model_for, written
 from sumout.web.slices.edits import edited_slices
 from sumout.web.slices.revision import Slices
-
-_EDIT: TypeAdapter[Edit] = TypeAdapter(Edit)
 
 
 class History(NamedTuple):
@@ -64,7 +60,7 @@ class Document:
     ) -> None:
         """`kept` says that the network can be had again from elsewhere. `source` is the file that it was read from."""
         self.id = secrets.token_hex(6)
-        self.label, self.file, self.notices = name, file, [Message(text).problem for text in notices]
+        self.label, self.file, self.notices = name, file, problems_of(notices)
         self.history = History((Slices.of(net) if isinstance(net, DynamicNetwork) else Revision.first(net),))
         self.saved = self.history.current if kept else None
         self.journal_fault: str | None = None
@@ -114,7 +110,7 @@ class Document:
     def replay(self, record: Mapping[str, Any]) -> None:
         """Repeat what a record of a journal tells of."""
         if "edit" in record:
-            self.edit(_EDIT.validate_python(record["edit"]), None)
+            self.edit(as_edit(record["edit"]), None)
         elif "step" in record:
             self.step(record["step"], None)
 

@@ -1,6 +1,5 @@
 """The API for a dynamic network's log, and for the beliefs over its steps."""
 
-import tempfile
 import threading
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, TypeVar
 from weakref import WeakKeyDictionary
 
+from anyio import to_thread
 from fastapi import APIRouter, Depends, Query, Request
 from pydantic import BaseModel, Field, FiniteFloat, StrictBool, StrictInt, StrictStr
 from starlette.background import BackgroundTask
@@ -18,22 +18,20 @@ from sumout import EvidenceError
 from sumout.web import limits
 from sumout.web.bodies import Body
 from sumout.web.documents import Document, History
-from sumout.web.files import attachment
+from sumout.web.files import attachment, scratch_folder
 from sumout.web.lanes import LaneTask, answered
 from sumout.web.logs.cursor import StepQuery, StepView, at_step
 from sumout.web.logs.logbook import Logbook
 from sumout.web.logs.plots import PlotQuery, TimelineView, plotted
 from sumout.web.logs.tasks import NOT_DYNAMIC, FilterTask
-from sumout.web.logs.timeline import AHEAD, LogTimeline, Outlook, planned
+from sumout.web.logs.timeline import LogTimeline, Outlook, planned
 from sumout.web.models import Model
-from sumout.web.problems import Refusal, noticed
+from sumout.web.problems import Refusal, noticed, problems_of
 from sumout.web.slices.revision import Slices
 from sumout.web.tables import Tables
 
 router = APIRouter(prefix="/api/models/{model}", tags=["dynamic"])
 
-LISTED = 1000
-"""Sequences whose ids are listed. Any other can be asked for by its id."""
 
 _Answer = TypeVar("_Answer")
 _PER_BYTE, _PER_CELL = 20, 100  # the operations of reading a log, and of writing a belief
@@ -45,6 +43,10 @@ class Follower:
     def __init__(self) -> None:
         self.book, self.lock = Logbook(), threading.Lock()
         self.latest: tuple[object, LogTimeline] | None = None
+
+    def take(self, book: Logbook) -> None:
+        with self.lock:  # or a cell that is being entered would bring the last log back
+            self.book, self.latest = book, None
 
 
 _followers = WeakKeyDictionary[Document, Follower]()
@@ -70,7 +72,7 @@ class LogView(BaseModel):
     rows: int
     sequences: int
     id: str | None = Field(description="The column that tells the sequences apart.")
-    ids: list[str] = Field(description=f"Of the first {LISTED:,} sequences.")
+    ids: list[str] = Field(description=f"Of the first {limits.LISTED_SEQUENCES:,} sequences.")
     entries: int = Field(description="The cells that were entered by hand.")
     notices: list[str]
     stamp: str = Field(description="It changes whenever the log does.")
@@ -89,7 +91,7 @@ def _view(book: Logbook) -> LogView:
         rows=book.bounds[-1],
         sequences=len(book.bounds) - 1,
         id=None if book.ids is None else str(book.ids.name),
-        ids=[] if book.ids is None else book.ids[:LISTED].tolist(),
+        ids=[] if book.ids is None else book.ids[: limits.LISTED_SEQUENCES].tolist(),
         entries=len(book.entries),
         notices=list(book.notices),
         stamp=book.stamp,
@@ -113,13 +115,15 @@ async def open_log(document: Model, follower: Following, tables: Tables, request
     slices, upload = _slices(document.history), tables[task.table]
 
     def read() -> Logbook:
-        with tables.opened(task) as data, noticed(upload.path, upload.name) as notices:
+        with noticed(upload.path, upload.name) as notices:
+            data = sumout.open_table(upload.path, **task.reading())
             book = Logbook.of(upload.name, slices.model.read(data, **task.log_options("unknown")), slices)
-        return replace(book, notices=[notice.problem for notice in notices])
+        return replace(book, notices=problems_of(notices))
 
     operations = min(_PER_BYTE * upload.path.stat().st_size, limits.OPERATIONS)  # uploads have a limit of their own
-    follower.book = await answered(request, lambda: LaneTask(operations, read))
-    return _view(follower.book)
+    book = await answered(request, lambda: LaneTask(operations, read))
+    await to_thread.run_sync(follower.take, book)
+    return _view(book)
 
 
 @router.patch("/log")
@@ -127,8 +131,8 @@ def enter_cell(document: Model, follower: Following, entry: LogEntry) -> LogView
     with follower.lock:
         book = follower.book
         sequence = book.position(entry.sequence)
-        if entry.step >= book.length(sequence) + AHEAD:
-            raise EvidenceError(f"An entry may lie up to {AHEAD:,} steps after the log")
+        if entry.step >= book.length(sequence) + limits.FORECAST_STEPS:
+            raise EvidenceError(f"An entry may lie up to {limits.FORECAST_STEPS:,} steps after the log")
         follower.book = book.entered(_slices(document.history), sequence, entry.step, entry.variable, entry.value)
         return _view(follower.book)
 
@@ -179,7 +183,7 @@ async def download_timeline(
 
 
 def _as_csv(table: object, name: str) -> FileResponse:
-    folder = tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True)
+    folder = scratch_folder()
     sumout.write_table(table, path := Path(folder.name, "table.csv"))
     return FileResponse(path, 200, attachment(name), "text/csv", BackgroundTask(folder.cleanup))
 

@@ -19,12 +19,16 @@ RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-str
 _EXTENSIONS = (".csv", ".tsv", ".txt", *(each for known in model_formats().values() for each in known))
 
 
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True)
+
+
 class Upload:
     """A file under a name of the server's own; the sender's is only a label. It goes when nothing refers to this."""
 
     def __init__(self, name: str) -> None:
         self.name = re.split(r"[/\\]", name)[-1][-200:] or "upload"
-        self.folder = tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True)
+        self.folder = scratch_folder()
         extension = next((each for each in _EXTENSIONS if name.lower().removesuffix(".gz").endswith(each)), ".data")
         self.path = Path(self.folder.name, f"upload{extension}")
 

@@ -1,28 +1,23 @@
 """The API for jobs: tasks that wait their turn, run in a process of their own, and keep their results."""
 
 import secrets
-import tempfile
 import threading
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from fastapi import APIRouter, Depends, Request
 from pydantic import BaseModel, Field
 from starlette.responses import FileResponse
 
-from sumout import SumoutError
+from sumout import DynamicNetwork, Network, SumoutError
 from sumout.web import limits, previews
 from sumout.web.documents import Document, Documents
-from sumout.web.files import Upload, attachment
+from sumout.web.files import Upload, attachment, scratch_folder
 from sumout.web.models import Open
 from sumout.web.problems import Refusal, RemedyView, Shelf
 from sumout.web.tables import Uploads
 from sumout.web.tasks import Task
 from sumout.web.workers import JobOrder, Spare, Worker
-
-WAITING_JOBS = 50
-FINISHED_JOBS = 50
-"""The oldest gives way."""
 
 router = APIRouter(prefix="/api", tags=["tables"])
 router.include_router(previews.router)
@@ -53,7 +48,7 @@ class Job:
         self._task, self._net, self._stem, self._documents = task, net, table.stem, documents
         self._table: Upload | None = table  # kept after a failure, so that the task can be mended and sent again
         self._worker: Worker | None = None
-        self._folder = tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True)
+        self._folder = scratch_folder()
         self._lock = threading.Lock()
 
     def begin(self) -> None:
@@ -67,7 +62,7 @@ class Job:
                 return
             self._worker = worker
         try:
-            with tempfile.TemporaryDirectory(prefix="sumout-", ignore_cleanup_errors=True) as scratch:
+            with scratch_folder() as scratch:
                 order = JobOrder(self._task, table.path, table.name, self._net, Path(self._folder.name), Path(scratch))
                 for report in worker.reports(order):
                     self._take(**report)
@@ -87,7 +82,7 @@ class Job:
             self._update(status=status, message=message, waiting=False)
             self._worker = self._net = None
 
-    def _take(self, learned: Any = None, **fields: Any) -> None:
+    def _take(self, learned: Network | DynamicNetwork | None = None, **fields: Any) -> None:
         try:
             document = None if learned is None else Document(self._stem, learned, notices=fields["notices"], kept=False)
             with self._lock:
@@ -119,9 +114,11 @@ class Workshop:
     def start(self, task: Task, documents: Documents) -> Job:
         job = Job(task, self.tables[task.table], documents)
         with self._lock:
-            if sum(each.view.waiting for each in self.jobs.values()) >= WAITING_JOBS:
-                raise Refusal(429, "Busy", f"{WAITING_JOBS} jobs are waiting already; let some finish, or cancel one")
-            for old in [id for id, each in self.jobs.items() if each.view.status != "running"][:-FINISHED_JOBS]:
+            if sum(each.view.waiting for each in self.jobs.values()) >= limits.WAITING_JOBS:
+                raise Refusal(
+                    429, "Busy", f"{limits.WAITING_JOBS} jobs are waiting already; let some finish, or cancel one"
+                )
+            for old in [id for id, each in self.jobs.items() if each.view.status != "running"][: -limits.FINISHED_JOBS]:
                 del self.jobs[old]
             self.jobs[job.view.id] = job
         self._advance()
@@ -169,8 +166,8 @@ class Workshop:
                 self.spare.put(worker)
 
 
-async def _workshop(request: Request) -> Any:
-    return request.app.state.workshop
+async def _workshop(request: Request) -> Workshop:
+    return cast(Workshop, request.app.state.workshop)
 
 
 Shop = Annotated[Workshop, Depends(_workshop)]

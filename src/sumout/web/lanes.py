@@ -1,23 +1,19 @@
-"""Running questions: what each costs, the queue that it waits in, and cancelling it."""
+"""Running questions: the queue that each waits in, and cancelling it."""
 
 import asyncio
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from concurrent.futures import CancelledError
 from typing import Generic, NamedTuple, TypeVar, cast
 
 from anyio import CancelScope, CapacityLimiter, to_thread
 from fastapi import Request
 
-from sumout import Label, Posterior, TooLarge, cancellable
+from sumout import TooLarge, cancellable
 from sumout.web import limits
 from sumout.web.problems import Refusal
 
 _Answer = TypeVar("_Answer")
-
-_NUMERICAL_DRAWS = 1_000_000  # about what a numerical answer is worth
-_PER_NODE = 1e4  # planning and reporting one variable take about as long as this many operations
-_PER_DRAW = 20  # and so does drawing one value
 
 
 class LaneTask(NamedTuple, Generic[_Answer]):
@@ -51,18 +47,6 @@ def require_affordable(operations: float) -> None:
             f"This question needs about {operations:.0e} operations, and the server allows "
             f"{limits.OPERATIONS:.0e}. Ask for less, or use the sumout command, which allows more"
         )
-
-
-def cost_of(post: Posterior, targets: Iterable[Label] | None = None) -> float:
-    """The operations of one pass for these marginals."""
-    if not (post.network.is_exact and post.method.is_exact):
-        return sampling_cost(post, _NUMERICAL_DRAWS)
-    wanted = None if targets is None else [*targets, *post.evidence]
-    return post.network.cost(post.observed, wanted).operations + _PER_NODE * len(post.network)
-
-
-def sampling_cost(post: Posterior, samples: int) -> float:
-    return samples * len(post.network) * _PER_DRAW
 
 
 async def answered(request: Request, plan: Callable[[], LaneTask[_Answer]]) -> _Answer:

@@ -1,20 +1,20 @@
 """The API for opening, editing and saving models."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, cast
 
 from anyio import to_thread
 from fastapi import APIRouter, Depends, Query, Request, Response
 from pydantic import BaseModel, Field
 
 import sumout
-from sumout import Discrete, Message, Network
+from sumout import Discrete, Network
 from sumout.web import limits
 from sumout.web.bodies import Body
 from sumout.web.documents import Document, Documents, as_network
 from sumout.web.editing.edits import Edit
 from sumout.web.files import RAW_BODY, Upload, attachment, received
 from sumout.web.names import file_name
-from sumout.web.problems import noticed
+from sumout.web.problems import noticed, problems_of
 from sumout.web.saving import GRAPH_FORMATS, ModelBytes, OpenedFile, model_for, written
 from sumout.web.slices.revision import Slices
 from sumout.web.views import ModelSummary, ModelView, summary_of, view_of
@@ -39,12 +39,12 @@ _TOOLS = {
 """What people call each format, in the order in which they are offered."""
 
 
-async def _documents(request: Request) -> Any:
-    return request.app.state.documents
+async def _documents(request: Request) -> Documents:
+    return cast(Documents, request.app.state.documents)
 
 
-async def _document(request: Request, model: str) -> Any:
-    return request.app.state.documents[model]
+async def _document(request: Request, model: str) -> Document:
+    return (await _documents(request))[model]
 
 
 Open = Annotated[Documents, Depends(_documents)]
@@ -127,7 +127,7 @@ def close_model(documents: Open, model: str) -> None:
 def edit(document: Model, edit: Edit, revision: Seen = None) -> EditedView:
     with sumout.collect_notices() as notices:
         document.edit(edit, revision)
-    return EditedView.model_construct(**dict(view_of(document)), remarks=[Message(text).problem for text in notices])
+    return EditedView.model_construct(**dict(view_of(document)), remarks=problems_of(notices))
 
 
 @router.post("/{model}/undo")

@@ -8,11 +8,11 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 import sumout
-from sumout import ColumnPreview, Message, TablePreview
+from sumout import ColumnPreview, DynamicNetwork, Message, Network, TablePreview
 from sumout.web.documents import Documents
 from sumout.web.files import RAW_BODY, Upload, received
 from sumout.web.models import Open
-from sumout.web.problems import RemedyView, noticed, offered
+from sumout.web.problems import RemedyView, noticed, offered, renamed
 from sumout.web.tables import Tables, TableTask
 from sumout.web.tasks import Task
 
@@ -66,7 +66,7 @@ class PreviewView(BaseModel):
     notices: list[QuestionView]
 
 
-def model_of(task: TableTask, documents: Documents) -> Any:
+def model_of(task: TableTask, documents: Documents) -> Network | DynamicNetwork | None:
     return None if task.model is None else task.accepted(documents[task.model].history.current.for_saving())
 
 
@@ -96,9 +96,7 @@ def preview_table(tables: Tables, documents: Open, task: Task) -> PreviewView:
     _latest[upload] = found
 
     def asked(text: Message) -> QuestionView:
-        return QuestionView(
-            message=text.problem.replace(str(upload.path), upload.name), remedies=offered(text.remedies)
-        )
+        return QuestionView(message=renamed(text, upload.path, upload.name).problem, remedies=offered(text.remedies))
 
     return PreviewView(
         form=FormView(**found.form._asdict()),

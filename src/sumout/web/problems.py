@@ -61,22 +61,30 @@ class Shelf(dict[str, _Item]):
         raise Refusal(404, "NotFound", f"There is no such {self._noun}. {why}")
 
 
+def problems_of(notices: Iterable[str]) -> list[str]:
+    """Each once, and without its remedies, which are worded for Python."""
+    return list(dict.fromkeys(Message(text).problem for text in notices))
+
+
+def renamed(text: str, path: Path, name: str) -> Message:
+    """An error's or a notice's text, in which the file at `path` is called `name`."""
+    message = Message(text)
+    return Message(message.problem.replace(str(path), name), *message.remedies)
+
+
 @contextmanager
 def noticed(path: Path, name: str) -> Iterator[list[Message]]:
     """Yield a list that ends up with this thread's notices. In them and in errors, the file at `path` is `name`."""
-
-    def renamed(text: str) -> Message:
-        message = Message(text)
-        return Message(message.problem.replace(str(path), name), *message.remedies)
-
     notices: list[Message] = []
     try:
         with collect_notices() as found:
             yield notices
+    except Refusal:
+        raise
     except SumoutError as error:
         status, kind = (413, "TooLarge") if isinstance(error, TooLarge) else (422, "BadFile")
-        raise Refusal(status, kind, renamed(str(error))) from None
-    notices += dict.fromkeys(map(renamed, found))
+        raise Refusal(status, kind, renamed(str(error), path, name)) from None
+    notices += dict.fromkeys(renamed(text, path, name) for text in found)
 
 
 HANDLED = (SumoutError, RequestValidationError, HTTPException, OSError)

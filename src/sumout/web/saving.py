@@ -4,7 +4,6 @@ import hashlib
 import itertools
 import re
 import shutil
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,8 +13,9 @@ from typing import Self
 
 import sumout
 from sumout import DynamicNetwork, Network, SumoutError, collect_notices
+from sumout.web.files import scratch_folder
 from sumout.web.names import format_named, require_plain
-from sumout.web.problems import Refusal, noticed
+from sumout.web.problems import Refusal, noticed, problems_of
 from sumout.web.revisions import Revision
 
 GRAPH_FORMATS = ("dot", "dag")
@@ -58,7 +58,7 @@ def written(model: object, name: str, format: str, compress: bool = False) -> tu
             sumout.save(model, path, format, compress=compress)
         if format in GRAPH_FORMATS:
             return path.read_bytes(), ["This format holds only the graph: no states and no parameters"]
-        return path.read_bytes(), [loss.problem for loss in losses]
+        return path.read_bytes(), problems_of(losses)
 
 
 class OpenedFile:
@@ -128,5 +128,5 @@ class OpenedFile:
 
 @contextmanager
 def _scratch() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="sumout-") as folder:
+    with scratch_folder() as folder:
         yield Path(folder, "model")

@@ -3,12 +3,10 @@
 from typing import Literal, TypeAlias
 
 from sumout import Labels, ModelError, Network, TooLarge
+from sumout.web import limits
 from sumout.web.bodies import Body, NewLabel
 from sumout.web.cases import Stated, as_json
 from sumout.web.editing.change import Change
-
-MOST_SCENARIOS = 200
-"""That edits may add to one model."""
 
 
 class ScenarioView(Stated):
@@ -31,8 +29,10 @@ class AddScenario(Stated):
     def apply(self, change: Change) -> None:
         kept = change.net.scenarios
         _require_unused(change.net, self.name)
-        if len(kept) >= MOST_SCENARIOS:
-            raise TooLarge(f"A model may have up to {MOST_SCENARIOS} scenarios here; delete one before you add another")
+        if len(kept) >= limits.SCENARIOS:
+            raise TooLarge(
+                f"A model may have up to {limits.SCENARIOS} scenarios here; delete one before you add another"
+            )
         change.net = change.net.with_scenarios({**kept, self.name: self.as_scenario()})
 
 

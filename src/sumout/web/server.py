@@ -18,7 +18,7 @@ from fastapi import Depends, FastAPI
 
 import sumout
 from sumout import DynamicNetwork, Message, Network, Notice, Remedy, SumoutError
-from sumout.web import beliefs, decisions, dynamic, jobs, lanes, models, problems, questions, recovery
+from sumout.web import dynamic, jobs, lanes, models, problems, questions, recovery
 from sumout.web.documents import Document, Documents
 from sumout.web.editing import routes as editing
 from sumout.web.guard import Guard
@@ -118,8 +118,7 @@ def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), publ
         exception_handlers=dict.fromkeys(problems.HANDLED, problems.report),
     )
     app.state.documents, app.state.lanes, app.state.workshop = documents, lanes.Lanes(), jobs.Workshop()
-    for routes in (beliefs, questions, decisions):
-        app.include_router(routes.router, dependencies=[Depends(dynamic.require_static)])
+    app.include_router(questions.router, dependencies=[Depends(dynamic.require_static)])
     for routes in (dynamic, models, recovery, editing, jobs):
         app.include_router(routes.router)
     return Guard(PageFiles(SessionCheck(app)), token, hosts, public)

@@ -2,21 +2,19 @@
 
 import secrets
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
+from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, cast
 from weakref import WeakValueDictionary
 
 from fastapi import Depends, Request
 from pydantic import Field
 
-import sumout
 from sumout import DynamicNetwork, Message, Network, Table, TableOptions
 from sumout.web import limits
 from sumout.web.bodies import Body, NewLabel
 from sumout.web.files import Upload
-from sumout.web.problems import Refusal, noticed
+from sumout.web.problems import Refusal
 
 Progress: TypeAlias = Callable[[str, int, int | None], None]
 Kind: TypeAlias = Literal["discrete", "continuous", "log", "binned", "pooled", "date"] | list[float]
@@ -85,7 +83,7 @@ class TableTask(Body):
         """The keywords of `preview_table`, beside those for reading."""
         return self.options("ignore", "case", "weights", "unknown", *["kinds"] * (self.model is None))
 
-    def accepted(self, net: Any) -> Any:
+    def accepted(self, net: Network | DynamicNetwork) -> Network | DynamicNetwork:
         """The task's model, unless it is of a kind that the task cannot use."""
         return net
 
@@ -101,7 +99,7 @@ class Uploads:
     """The latest few tables, and any that a job still needs, by identifiers that cannot be guessed."""
 
     def __init__(self) -> None:
-        self._latest = deque[Upload](maxlen=limits.KEPT)
+        self._latest = deque[Upload](maxlen=limits.KEPT_TABLES)
         self._by_id = WeakValueDictionary[str, Upload]()
 
     def __getitem__(self, id: str) -> Upload:
@@ -117,16 +115,9 @@ class Uploads:
     def clear(self) -> None:
         self._latest.clear()
 
-    @contextmanager
-    def opened(self, task: TableTask) -> Iterator[Table]:
-        """The task's table, read as it says. Errors inside the block call the file by the user's name for it."""
-        upload = self[task.table]
-        with noticed(upload.path, upload.name):
-            yield sumout.open_table(upload.path, **task.reading())
 
-
-async def _uploads(request: Request) -> Any:
-    return request.app.state.workshop.tables
+async def _uploads(request: Request) -> Uploads:
+    return cast(Uploads, request.app.state.workshop.tables)
 
 
 Tables = Annotated[Uploads, Depends(_uploads)]

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field
 
 import sumout
-from sumout import EvidenceError, Message, ModelError, Network, SumoutError
+from sumout import DynamicNetwork, EvidenceError, Message, ModelError, Network, SumoutError
 from sumout.web.logs.tasks import FilterTask, FitDynamicTask, LearnDynamicTask
 from sumout.web.tables import TableTask, Work
 
 
 class _NetworkTask(TableTask):
-    def accepted(self, net: Any) -> Network:
+    def accepted(self, net: Network | DynamicNetwork) -> Network:
         if not isinstance(net, Network):
             raise ModelError("This model has time steps, so a table for it is a log, to be followed or fitted to")
         return net

@@ -17,12 +17,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import sumout
-from sumout import Message, SumoutError
-from sumout.web.problems import as_refusal, noticed
+from sumout import DynamicNetwork, Message, Network, SumoutError
+from sumout.web import limits
+from sumout.web.problems import as_refusal, noticed, problems_of
 from sumout.web.tables import TableTask, Work
-
-IDLE_SECONDS = 300
-"""After which a process that has no job is ended, and its memory is free again."""
 
 _REPORT_EVERY = 0.1  # seconds
 
@@ -33,7 +31,7 @@ class JobOrder(NamedTuple):
     task: TableTask
     path: Path
     name: str
-    net: Any
+    net: Network | DynamicNetwork | None
     answers: Path
     scratch: Path
     """Where its temporary files go, so that a job that is cancelled leaves none behind."""
@@ -79,7 +77,7 @@ class Spare:
     def put(self, worker: Worker) -> None:
         with self._lock:
             self.end()
-            timer = threading.Timer(IDLE_SECONDS, self.end)
+            timer = threading.Timer(limits.IDLE_SECONDS, self.end)
             self._waiting, timer.daemon = (worker, timer), True
             timer.start()
 
@@ -140,4 +138,4 @@ def _outcome(order: JobOrder, pipe: Connection) -> dict[str, Any]:
     except (SumoutError, OSError) as error:
         problem = as_refusal(error).view
         return {"status": "failed", "message": problem.message, "remedies": problem.remedies}
-    return {"status": "done", "learned": learned, "notices": [each.problem for each in (*notices, *own)]}
+    return {"status": "done", "learned": learned, "notices": problems_of([*notices, *own])}

@@ -1,1 +1,1 @@
-"""The questions about a target, with a module for each."""
+"""The questions to a model, with a module for each."""

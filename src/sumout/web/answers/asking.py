@@ -1,35 +1,26 @@
-"""What the questions share: their bodies, their costs, and serving one in its lane."""
+"""What the questions share: their bodies, and serving one in its lane."""
 
 from collections.abc import Callable
-from typing import Any, TypeAlias, cast, get_args
+from typing import Annotated, Any, TypeAlias, get_args
 
 import pandas as pd
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from sumout import BaseNetwork, Label, Network, Posterior, Sampling
+from sumout import BaseNetwork, Network
+from sumout.web import limits
 from sumout.web.cases import Case
-from sumout.web.lanes import LaneTask, answered, cost_of, sampling_cost
+from sumout.web.lanes import LaneTask, answered
 from sumout.web.models import Model
 
-BRISK_OPERATIONS = 5e8
-"""About a second. An answer that can be had more or less finely aims at this."""
-_USUAL_DRAWS = 200_000  # what a numerical answer about one variable is worth
-
+Top: TypeAlias = Annotated[int, Field(ge=1, le=limits.ANSWER_ROWS, description="The most rows to give.")]
 _Plan: TypeAlias = Callable[[Network, Any], LaneTask[Any]]
 
 
 class About(Case):
     target: str
     state: str | None = Field(None, description="By default, the target's most probable one.")
-    top: int = Field(10, ge=1, le=1000, description="The most rows to give.")
-
-
-class Estimable(Case):
-    samples: int | None = Field(None, ge=1, le=10**9, description="Answer approximately, from this many samples.")
-
-    def asked(self, net: Network) -> Posterior:
-        return self.posterior(net, Sampling(self.samples) if self.samples else None)
+    top: Top = 10
 
 
 class FrameView(BaseModel):
@@ -56,22 +47,6 @@ def served(router: APIRouter, path: str) -> Callable[[_Plan], object]:
         return router.post(path, name=plan.__name__, description=plan.__doc__, response_model=view)(answer)
 
     return register
-
-
-def marginal_cost(post: Posterior, *names: Label) -> float:
-    """The operations for a few marginals, by the posterior's own method."""
-    if post.method.is_exact:
-        return cost_of(post, names)
-    if isinstance(post.method, Sampling):
-        return sampling_cost(post, post.method.n)
-    return sampling_cost(post, _USUAL_DRAWS) * len(bearing_on(post, *names)) / len(post.network)
-
-
-def bearing_on(post: Posterior, *names: Label) -> set[Label]:
-    """The variables that an answer about these needs: they and those with findings, and their ancestors."""
-    net = cast(Network, post.network)
-    asked = [*(net[name].name for name in names), *post.evidence]
-    return net.graph.ancestors(*asked).union(asked)
 
 
 def unused(net: BaseNetwork, name: str) -> str:

@@ -8,8 +8,9 @@ from pydantic import Field
 
 from sumout import Discrete, EvidenceError, Label, Network, Posterior, TooLarge
 from sumout.web import limits
-from sumout.web.answers.asking import About, FrameView, marginal_cost, plain, served, unused
-from sumout.web.lanes import LaneTask, cost_of
+from sumout.web.answers.asking import About, FrameView, plain, served, unused
+from sumout.web.answers.costs import cost_of, marginal_cost
+from sumout.web.lanes import LaneTask
 
 router = APIRouter()
 

@@ -5,7 +5,8 @@ from pydantic import Field
 
 from sumout import Network
 from sumout.web.answers.asking import About, FrameView, served
-from sumout.web.lanes import LaneTask, cost_of, sampling_cost
+from sumout.web.answers.costs import cost_of, sampling_cost
+from sumout.web.lanes import LaneTask
 
 router = APIRouter()
 
@@ -32,5 +33,5 @@ def what_next(net: Network, about: Candidates) -> LaneTask[FrameView]:
     operations, numbers = cost_of(post) * (len(target.states) or 1), sum(not node.is_discrete for node in nodes)
     is_normal = post.method.is_exact and not any(node.is_discrete for node in net.nodes)
     if (numbers or not target.is_discrete) and not is_normal:
-        operations += sampling_cost(post, _CASES) + numbers * (_PER_NUMBER if target.is_discrete else _PER_PAIR)
+        operations += sampling_cost(post.network, _CASES) + numbers * (_PER_NUMBER if target.is_discrete else _PER_PAIR)
     return LaneTask(operations, run)

@@ -6,16 +6,16 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from sumout import Label, ModelError, Network, Posterior
+from sumout.web import limits
 from sumout.web.answers.accuracy import is_outdated
-from sumout.web.answers.asking import BRISK_OPERATIONS, Estimable, bearing_on, marginal_cost, served
-from sumout.web.cases import Stated
+from sumout.web.answers.asking import served
+from sumout.web.answers.costs import bearing_on, marginal_cost
+from sumout.web.cases import Estimable, Stated
 from sumout.web.lanes import LaneTask
 
 router = APIRouter()
 
-FEWEST_DRAWS, MOST_DRAWS = 199, 1000
-"""Of the parameters, for an interval."""
-MOST_OPERATIONS = 5e9
+_FEWEST_DRAWS, _MOST_DRAWS = 199, 1000  # of the parameters, for an interval
 _PER_DRAW, _PER_REGRESSION_DRAW, _PER_PARAMETER = 1e5, 1e6, 100  # operations to make one network of the draws
 
 Bounds = dict[str, tuple[float, float]]
@@ -54,7 +54,7 @@ def affordable_draws(post: Posterior, target: Label, intervals: int = 1) -> tupl
     is_plain = net.is_discrete and not (net.provenance and net.provenance.classifies is not None)
     drawing = (_PER_DRAW if is_plain else _PER_REGRESSION_DRAW) + _PER_PARAMETER * net.n_parameters
     each = intervals * (marginal_cost(post, target) + drawing)
-    draws = int(min(max(BRISK_OPERATIONS / each, FEWEST_DRAWS), MOST_DRAWS))
+    draws = int(min(max(limits.BRISK_OPERATIONS / each, _FEWEST_DRAWS), _MOST_DRAWS))
     return draws, draws * each
 
 
@@ -66,7 +66,7 @@ def lack_of(net: Network, post: Posterior, target: Label, operations: float) -> 
         return "edited"
     if not bearing_on(post, target).isdisjoint(record.hidden):
         return "hidden"
-    return "slow" if operations > MOST_OPERATIONS else None
+    return "slow" if operations > limits.EXTRA_OPERATIONS else None
 
 
 def bounds_of(post: Posterior, target: Label, draws: int, minus: Posterior | None = None) -> Bounds | None:

@@ -4,7 +4,8 @@ from fastapi import APIRouter
 
 from sumout import Network
 from sumout.web.answers.asking import About, FrameView, served
-from sumout.web.lanes import LaneTask, cost_of
+from sumout.web.answers.costs import cost_of
+from sumout.web.lanes import LaneTask
 
 router = APIRouter()
 

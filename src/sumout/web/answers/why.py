@@ -11,15 +11,14 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from sumout import EvidenceError, Label, Network, Posterior, Sampling
-from sumout.web.answers.asking import BRISK_OPERATIONS, About, Estimable, FrameView, marginal_cost, served
-from sumout.web.lanes import LaneTask, sampling_cost
+from sumout.web import limits
+from sumout.web.answers.asking import About, FrameView, served
+from sumout.web.answers.costs import marginal_cost, sampling_cost
+from sumout.web.cases import Estimable
+from sumout.web.lanes import LaneTask
 
 router = APIRouter()
 
-MOST_OPERATIONS = 5e9
-"""For the shares of observations. Beyond it, there is only what each changes when it is left out."""
-MOST_INTERVENTIONS = 6
-"""That have shares of their own. More share one."""
 _MOST_SUBSETS, _LEAST_EACH, _MOST_PERMUTED = 8192, 8, 64  # as `Posterior.shares` has them
 _FEWEST_SAMPLES = 2000  # for a subset
 _AS_ROWS = {True: 20, False: 5}  # how much quicker subsets of hard findings are as a table, if exact and if not
@@ -66,9 +65,9 @@ def why(net: Network, about: About) -> LaneTask[FrameView]:
 def shares(net: Network, about: Apportioned) -> LaneTask[SharesView]:
     """The Shapley shares of the findings. The interventions come first, as the observations are made after them."""
     post, names = about.asked(net), list(about.do)
-    groups = [[name] for name in names] if len(names) <= MOST_INTERVENTIONS else [names]
+    groups = [[name] for name in names] if len(names) <= limits.SHARED_INTERVENTIONS else [names]
     options, sharing = _affordable(post, about.target)
-    is_shared = bool(about.samples) or sharing <= MOST_OPERATIONS
+    is_shared = bool(about.samples) or sharing <= limits.EXTRA_OPERATIONS
 
     def run() -> SharesView:
         marginal: Any = post.marginal(about.target)
@@ -136,14 +135,14 @@ def _affordable(post: Posterior, target: Label) -> tuple[dict[str, Any], float]:
     net, n, each = post.network, len(post.evidence), marginal_cost(post, target)
     least = min(2**n, _LEAST_EACH * (min(n, _MOST_PERMUTED) if post.method.is_exact else n)) if n else 0
     if isinstance(post.method, Sampling):
-        samples = int(BRISK_OPERATIONS / sampling_cost(post, max(least, 1)))
+        samples = int(limits.BRISK_OPERATIONS / sampling_cost(net, max(least, 1)))
         samples = min(max(samples, _FEWEST_SAMPLES), post.method.n)
-        return {"subsets": least, "method": Sampling(samples)}, least * sampling_cost(post, samples) + 2 * each
+        return {"subsets": least, "method": Sampling(samples)}, least * sampling_cost(net, samples) + 2 * each
     if len(post.observed) == n:
         each /= _AS_ROWS[post.method.is_exact]
     if post.method.is_exact and net.is_exact:  # a subset observes less, which can cost far more than all findings do
         each += net.cost((), [target, *post.evidence]).operations
-    subsets = max(least, int(min(BRISK_OPERATIONS / each, _MOST_SUBSETS)))
+    subsets = max(least, int(min(limits.BRISK_OPERATIONS / each, _MOST_SUBSETS)))
     return {"subsets": subsets}, min(subsets, 2**n) * each
 
 

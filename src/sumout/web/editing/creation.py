@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from sumout import Binned, Continuous, Decision, Discrete, Gate, Linear, Logistic, ModelError, Node, NoisyMax, Utility
-from sumout.web.bodies import MOST_STATES, Body, Coordinate, Cuts, NewLabel
+from sumout.web import limits
+from sumout.web.bodies import Body, Coordinate, Cuts, NewLabel
 from sumout.web.editing.change import Change
 from sumout.web.editing.conversions import Form
 from sumout.web.editing.drafts import draft_of
@@ -39,7 +40,7 @@ class AddNode(Body):
     kind: Literal[Form, "binned", "formula"] | None = Field(
         None, description="By default discrete if there are states or cuts, and otherwise a formula or continuous."
     )
-    states: list[NewLabel] | None = Field(None, min_length=1, max_length=MOST_STATES)
+    states: list[NewLabel] | None = Field(None, min_length=1, max_length=limits.STATES)
     cuts: Cuts | None = Field(None, description="Of its own bins, or for the kind binned of its continuous parents.")
     parents: list[str] = Field([], description="A gate, a binned node and a weighted sum need at least one.")
     formula: str | None = Field(None, description="For the kinds formula and utility. It names the parents.")

@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from sumout.web.editing.arc_edits import ArcEdit
 from sumout.web.editing.change import Change
@@ -18,6 +18,12 @@ Edit: TypeAlias = Annotated[
     AddNode | NodeEdit | ArcEdit | StateEdit | ParameterEdit | PlaceEdit | DescribeModel | ScenarioEdit,
     Field(discriminator="op"),
 ]
+_EDIT: TypeAdapter[Edit] = TypeAdapter(Edit)
+
+
+def as_edit(fields: object) -> Edit:
+    """From the JSON of a request, as a journal keeps it."""
+    return _EDIT.validate_python(fields)
 
 
 def edited(revision: Revision, edit: Edit) -> Revision:

@@ -3,7 +3,7 @@
 from pydantic import BaseModel, Field
 
 from sumout import EvidenceError
-from sumout.web.logs.timeline import LogTimeline, Outlook, fields_of
+from sumout.web.logs.timeline import LogTimeline, Outlook, belief_columns
 from sumout.web.slices.revision import Slices
 
 
@@ -32,7 +32,7 @@ def at_step(timeline: LogTimeline, slices: Slices, step: int, revision: int, sta
     for card in cards:
         node, name, lag = slices.model[card.variable], str(card.name), card.lag or 0
         if row := beliefs.get(lag):
-            columns = {str(field): f"{node.name}={field}" for field in fields_of(node)}
+            columns = {str(field): f"{node.name}={field}" for field in belief_columns(node)}
             marginals[name] = {field: row[column] for field, column in columns.items()}
             if own := {
                 field: row[f"{column}_stderr"] for field, column in columns.items() if f"{column}_stderr" in row

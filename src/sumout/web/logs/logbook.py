@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sumout import DataError, EvidenceError, Label, Node, TooLarge
+from sumout.web import limits
 from sumout.web.logs.clock import StepClock
 from sumout.web.slices.revision import Slices
 
 if TYPE_CHECKING:
     import pandas as pd
 
-ENTRIES = 10_000
-"""Cells that are entered by hand."""
 
 _STATIC = -1  # the step of an entry that holds for the whole sequence
 
@@ -104,8 +103,10 @@ class Logbook:
         entries = {**self.entries, cell: number}
         if np.array_equal([number], was if len(was) else [math.nan], equal_nan=True):
             del entries[cell]
-        if len(entries) > ENTRIES:
-            raise TooLarge(f"Up to {ENTRIES:,} cells can be entered by hand. Put more in a table, and open that")
+        if len(entries) > limits.LOG_ENTRIES:
+            raise TooLarge(
+                f"Up to {limits.LOG_ENTRIES:,} cells can be entered by hand. Put more in a table, and open that"
+            )
         return replace(self, entries=entries)
 
     def frame(self, slices: Slices, sequence: int, steps: int) -> tuple["pd.DataFrame", list[str]]:

@@ -7,15 +7,15 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
 from sumout import DynamicNetwork, Node
+from sumout.web import limits
 from sumout.web.logs.timeline import LogTimeline, Outlook
 from sumout.web.slices.picture import parent_card
 
-PLOTTED = 12
-"""Variables in one plot, and states of each."""
-
 
 class PlotQuery(Outlook):
-    variables: list[str] = Field([], max_length=PLOTTED, description="By default, the hidden ones and then others.")
+    variables: list[str] = Field(
+        [], max_length=limits.PLOTTED, description="By default, the hidden ones and then others."
+    )
     also: str | None = Field(None, description="A variable to plot after those, if it is not among them.")
     start: int = Field(0, ge=0)
     stop: int | None = Field(None, ge=1, description="The step after the last one to show.")
@@ -79,7 +79,7 @@ def _chosen(timeline: LogTimeline, model: DynamicNetwork, query: PlotQuery) -> l
     """Entries by hand leave the order as it is, so that no plot moves away from under the user's eyes."""
     carried = {parent_card(parent).variable for parent, _ in model.edges if parent_card(parent).lag}
     nodes = sorted(model.nodes, key=lambda node: (node.name in timeline.columns, str(node.name) not in carried))
-    names = [*(query.variables or [node.name for node in (*nodes, *model.static)][:PLOTTED]), query.also]
+    names = [*(query.variables or [node.name for node in (*nodes, *model.static)][: limits.PLOTTED]), query.also]
     return list({model[name].name: model[name] for name in names if name is not None}.values())
 
 
@@ -92,7 +92,7 @@ def _plot(timeline: LogTimeline, node: Node, edges: NDArray[np.int64]) -> Variab
 
     if node.is_discrete:
         lines = [timeline.line(node, state) for state in node.states]
-        kept = np.sort(np.argsort([-line.max(initial=0) for line in lines], kind="stable")[:PLOTTED])
+        kept = np.sort(np.argsort([-line.max(initial=0) for line in lines], kind="stable")[: limits.PLOTTED])
         curves = [curve(str(node.states[at]), lines[at]) for at in kept]
     else:
         curves = [curve(None, timeline.line(node, "mean"), 2 * timeline.line(node, "sd"))]

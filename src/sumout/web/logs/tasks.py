@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 import sumout
-from sumout import DynamicNetwork, ModelError
+from sumout import DynamicNetwork, ModelError, Network
 from sumout.web.tables import TableTask, Work
 
 NOT_DYNAMIC = "Only a dynamic network takes a log, and this model has no time steps"
@@ -35,7 +35,7 @@ class SequenceTask(TableTask):
 class _OfDynamicNetwork(SequenceTask):
     model: str
 
-    def accepted(self, net: Any) -> DynamicNetwork:
+    def accepted(self, net: Network | DynamicNetwork) -> DynamicNetwork:
         if not isinstance(net, DynamicNetwork):
             raise ModelError(NOT_DYNAMIC)
         return net

@@ -6,20 +6,18 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from sumout import DynamicNetwork, ImpossibleEvidence, Label, Message, Node, TooLarge, collect_notices
+from sumout import DynamicNetwork, ImpossibleEvidence, Label, Node, TooLarge, collect_notices
+from sumout.web import limits
 from sumout.web.bodies import Body
 from sumout.web.lanes import LaneTask
 from sumout.web.logs.clock import StepClock
 from sumout.web.logs.logbook import Logbook
+from sumout.web.problems import problems_of
 from sumout.web.slices.revision import Slices
 
 if TYPE_CHECKING:
     import pandas as pd
 
-BELIEFS = 50_000_000
-"""In one timeline: the steps, times the states of all variables."""
-AHEAD = 100_000
-"""Steps of a forecast."""
 
 _PER_BELIEF = 20  # storing one takes about as long as this many operations
 
@@ -29,7 +27,7 @@ class Outlook(Body):
 
     sequence: str | None = Field(None, description="Its id. By default the first.")
     of: Literal["filter", "smooth"] = Field("filter", description="Given the log up to each step, or all of it.")
-    ahead: int = Field(0, ge=0, le=AHEAD, description="The steps to forecast after the log.")
+    ahead: int = Field(0, ge=0, le=limits.FORECAST_STEPS, description="The steps to forecast after the log.")
 
 
 class LogTimeline(NamedTuple):
@@ -63,7 +61,7 @@ class LogTimeline(NamedTuple):
         return pd.concat([pd.DataFrame(first | {"forecast": steps >= self.logged}), self.beliefs], axis=1)
 
 
-def fields_of(node: Node) -> tuple[object, ...]:
+def belief_columns(node: Node) -> tuple[object, ...]:
     return node.states or ("mean", "sd")
 
 
@@ -72,10 +70,11 @@ def planned(slices: Slices, book: Logbook, outlook: Outlook) -> LaneTask[LogTime
     model, sequence = slices.model.with_recipe(None), book.position(outlook.sequence)  # the log is read already
     logged = book.length(sequence)
     steps = max(logged + outlook.ahead, 1)
-    if (size := steps * sum(len(fields_of(node)) for node in (*model.static, *model.nodes))) > BELIEFS:
+    size = steps * sum(len(belief_columns(node)) for node in (*model.static, *model.nodes))
+    if size > limits.TIMELINE_BELIEFS:
         raise TooLarge(
-            f"{steps:,} steps of this model make {size:,} beliefs, and the workbench holds up to {BELIEFS:,}. "
-            "Open a shorter log, or forecast fewer steps"
+            f"{steps:,} steps of this model make {size:,} beliefs, and the workbench holds up to "
+            f"{limits.TIMELINE_BELIEFS:,}. Open a shorter log, or forecast fewer steps"
         )
     log, lost = book.frame(slices, sequence, steps)
     columns = [name for name, own in slices.identities.items() if own.variable in book.lines]
@@ -83,7 +82,7 @@ def planned(slices: Slices, book: Logbook, outlook: Outlook) -> LaneTask[LogTime
     def run() -> LogTimeline:
         with collect_notices() as heard:
             beliefs = _while_possible(model, log, outlook.of)
-        notices = [*lost, *dict.fromkeys(Message(text).problem for text in heard)]
+        notices = [*lost, *problems_of(heard)]
         return LogTimeline(log, columns, logged, beliefs.reset_index(drop=True), book.clock(sequence), notices)
 
     with collect_notices():

@@ -4,16 +4,15 @@ import re
 from collections.abc import Iterable
 from typing import Any, cast
 
-from pydantic import TypeAdapter
-
 from sumout import DynamicNetwork, Formula, Label, ModelError, Network, Node
 from sumout.web import boxes
+from sumout.web.bodies import OfNode
+from sumout.web.editing.arc_edits import Arc, RemoveArc
 from sumout.web.editing.edits import Edit, edited
 from sumout.web.revisions import Revision
 from sumout.web.slices.picture import SliceCard, SlicePicture, courses, depth
 from sumout.web.slices.revision import Slices, arranged, one_step
 
-_EDIT: TypeAdapter[Edit] = TypeAdapter(Edit)
 _SUFFIX = re.compile(r"\s*\[t[-=]\d+\]$")
 _LAG = re.compile(r"\[t-([1-9]\d{0,8})\]")
 
@@ -52,11 +51,11 @@ class SliceChange:
 
     def finished(self) -> Slices:
         edit, old = self._edit, self._old
-        if hasattr(edit, "parent") and hasattr(edit, "child"):
+        if isinstance(edit, Arc):
             self._change_arc(self._card(edit.parent), self._card(edit.child))
-        elif hasattr(edit, "node"):
+        elif isinstance(edit, OfNode):
             self._change_node(self._card(edit.node))
-        elif hasattr(edit, "at"):
+        elif edit.op == "add_node":
             self._add_node()
         elif edit.op == "describe_model":
             self._apply()
@@ -78,7 +77,7 @@ class SliceChange:
         if _SUFFIX.search(name):
             raise ModelError(f"{name!r} is how another step of a variable is named; choose a name without the brackets")
         self._apply(at=(0, 0))
-        card = self._cards[name] = SliceCard(name, None if getattr(self._edit, "static", False) else 0)
+        card = self._cards[name] = SliceCard(name, None if self._edit.static else 0)
         if card.lag == 0 and depth(self._net[name]):
             self._add_initial(name)
         nearest = old.cards[min(old.places, key=lambda other: abs(old.places[other][0] - at[0]))]
@@ -92,7 +91,7 @@ class SliceChange:
             self._apply(name=card.name, at=(0, 0), formula=self._formula(net[name], card))
         else:
             for parent in (parent for parent in net[name].parents if self._cards[parent].lag):
-                net = _edited(net, _EDIT.validate_python({"op": "remove_arc", "parent": parent, "child": name}))
+                net = _edited(net, RemoveArc(op="remove_arc", parent=str(parent), child=name))
             self._net = Network([*self._net.all_nodes, self._shifted(net[name], card)], **net.notes)
         self._cards[card.name] = card
 
@@ -136,7 +135,7 @@ class SliceChange:
             _require_own(card)
             return
         node, others = self._net[card.name], [each for each in copies if each != card]
-        is_formula = hasattr(self._edit, "formula")
+        is_formula = self._edit.op == "set_formula"
         if is_formula and others and {self._cards[parent].lag for parent in node.parents} - {None, card.lag}:
             raise ModelError(
                 f"That would change what {card.variable!r} can be in one slice only, and a variable has the same "
