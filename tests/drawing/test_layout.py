@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 
 import sumout
 from sumout import Graph, layout
-from sumout.web.boxes import size_of
+from sumout.web.cards.boxes import size_of
 
 
 def random_graph(n, arcs, seed=0):

@@ -3,7 +3,7 @@ from starlette.testclient import TestClient
 
 import sumout
 from sumout import Continuous, Discrete, Linear, Network, NoisyMax
-from sumout.web.documents import Documents
+from sumout.web.models.documents import Documents
 from sumout.web.server import create_app
 
 

@@ -7,7 +7,8 @@ import threading
 import pytest
 
 import sumout
-from sumout.web import beliefs, limits
+from sumout.web import limits
+from sumout.web.answers import beliefs
 from sumout.web.lanes import LaneTask
 
 

@@ -10,8 +10,9 @@ import pandas as pd
 import pytest
 
 import sumout
-from sumout.web import jobs, limits
-from sumout.web.workers import Spare
+from sumout.web import limits
+from sumout.web.tables import jobs
+from sumout.web.tables.workers import Spare
 
 
 @pytest.fixture(scope="module")
@@ -173,7 +174,7 @@ def test_a_silent_job_ends_with_a_server_that_is_killed():
     """Its process shares the server's output, which is closed only when both have ended."""
     server = """if True:
         import os, time
-        from sumout.web.workers import Worker
+        from sumout.web.tables.workers import Worker
         class Sleep:
             def __reduce__(self): return time.sleep, (120,)
         Worker()._pipe.send(Sleep())

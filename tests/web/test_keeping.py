@@ -8,7 +8,7 @@ import pytest
 from file_structure import content, structure, without
 
 import sumout
-from sumout.web.documents import model_for
+from sumout.web.storage.saving import model_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::sumout.Notice")
 each_format = pytest.mark.parametrize("format", ["xdsl", "net", "dne"])

@@ -6,8 +6,8 @@ import pytest
 
 import sumout
 from sumout import Discrete, Network
-from sumout.web import beliefs as route
 from sumout.web import limits
+from sumout.web.answers import beliefs as route
 
 from oracle import Enumerated
 

@@ -14,7 +14,7 @@ from sumout import Binned, Continuous, Decision, Discrete, Formula, Gate, Linear
 from sumout.web.editing.drafts import draft_of
 from sumout.web.editing.edits import Edit, edited
 from sumout.web.editing.formulas import as_formula
-from sumout.web.revisions import Revision
+from sumout.web.editing.revisions import Revision
 
 EDIT = TypeAdapter(Edit)
 FORMS = ["discrete", "noisy_max", "gate", "logistic", "continuous", "decision", "utility", "weighted_sum"]

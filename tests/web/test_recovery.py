@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import sumout
-from sumout.web.documents import Document
-from sumout.web.recovery import list_unsaved
+from sumout.web.models.documents import Document
+from sumout.web.storage.recovery import list_unsaved
 
 FLU = sumout.example("flu")
 

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 import sumout
-from sumout.web.names import file_name
+from sumout.web.storage.names import file_name
 
 
 def save(api, **options):

@@ -12,8 +12,8 @@ from fastapi import Request
 from starlette.requests import ClientDisconnect
 
 from sumout import TooLarge, model_formats
-from sumout.web.names import stem_of
 from sumout.web.problems import Refusal
+from sumout.web.storage.names import stem_of
 
 RAW_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {"schema": {"type": "string"}}}}}
 _EXTENSIONS = (".csv", ".tsv", ".txt", *(each for known in model_formats().values() for each in known))

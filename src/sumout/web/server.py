@@ -18,12 +18,17 @@ from fastapi import Depends, FastAPI
 
 import sumout
 from sumout import DynamicNetwork, Message, Network, Notice, Remedy, SumoutError
-from sumout.web import dynamic, jobs, lanes, models, problems, questions, recovery
-from sumout.web.documents import Document, Documents
+from sumout.web import lanes, problems
+from sumout.web.answers import routes as questions
 from sumout.web.editing import routes as editing
 from sumout.web.guard import Guard
+from sumout.web.logs import routes as logs
+from sumout.web.models import routes as models
+from sumout.web.models.documents import Document, Documents
 from sumout.web.page import PageFiles
 from sumout.web.sessions import SessionCheck
+from sumout.web.storage import recovery
+from sumout.web.tables import jobs
 
 USUAL_PORT = 8642
 _SHORTEST_TOKEN = 16
@@ -118,8 +123,8 @@ def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), publ
         exception_handlers=dict.fromkeys(problems.HANDLED, problems.report),
     )
     app.state.documents, app.state.lanes, app.state.workshop = documents, lanes.Lanes(), jobs.Workshop()
-    app.include_router(questions.router, dependencies=[Depends(dynamic.require_static)])
-    for routes in (dynamic, models, recovery, editing, jobs):
+    app.include_router(questions.router, dependencies=[Depends(logs.require_static)])
+    for routes in (logs, models, recovery, editing, jobs):
         app.include_router(routes.router)
     return Guard(PageFiles(SessionCheck(app)), token, hosts, public)
 

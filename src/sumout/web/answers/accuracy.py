@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from sumout import Network, Provenance
-from sumout.web.models import Model
+from sumout.web.models.routes import Model
 
 router = APIRouter()
 

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 
 from sumout import BaseNetwork, Network
 from sumout.web import limits
-from sumout.web.cases import Case
+from sumout.web.answers.cases import Case
 from sumout.web.lanes import LaneTask, answered
-from sumout.web.models import Model
+from sumout.web.models.routes import Model
 
 Top: TypeAlias = Annotated[int, Field(ge=1, le=limits.ANSWER_ROWS, description="The most rows to give.")]
 _Plan: TypeAlias = Callable[[Network, Any], LaneTask[Any]]

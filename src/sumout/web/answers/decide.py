@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field
 
 from sumout import EvidenceError, Label, Strategy
 from sumout.web import limits
+from sumout.web.answers.beliefs import Beliefs, Query, beliefs
 from sumout.web.answers.costs import sampling_cost
-from sumout.web.beliefs import Beliefs, Query, beliefs
+from sumout.web.answers.strategies import Dilemma
 from sumout.web.lanes import LaneTask, answered, require_affordable
-from sumout.web.models import Model
-from sumout.web.strategies import Dilemma
+from sumout.web.models.routes import Model
 
 router = APIRouter()
 

@@ -9,11 +9,11 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from sumout import EvidenceError, ImpossibleEvidence, Label, Network, NotIdentifiable, Unreliable
 from sumout.web.answers.asking import served
+from sumout.web.answers.beliefs import fields_of
+from sumout.web.answers.cases import Estimable, Value
 from sumout.web.answers.costs import marginal_cost
 from sumout.web.answers.intervals import Bounds, affordable_draws, bounds_of, lack_of
 from sumout.web.answers.obstacles import Obstacle, directed_path, gapped, hidden_cause, no_overlap, unknown_direction
-from sumout.web.beliefs import fields_of
-from sumout.web.cases import Estimable, Value
 from sumout.web.lanes import LaneTask
 
 router = APIRouter()

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from sumout import Graph, Label, Network, OpenPath, Posterior
 from sumout.web.answers.asking import served, unused
-from sumout.web.cases import Case
+from sumout.web.answers.cases import Case
 from sumout.web.lanes import LaneTask
 
 router = APIRouter()

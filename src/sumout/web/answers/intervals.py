@@ -9,8 +9,8 @@ from sumout import Label, ModelError, Network, Posterior
 from sumout.web import limits
 from sumout.web.answers.accuracy import is_outdated
 from sumout.web.answers.asking import served
+from sumout.web.answers.cases import Estimable, Stated
 from sumout.web.answers.costs import bearing_on, marginal_cost
-from sumout.web.cases import Estimable, Stated
 from sumout.web.lanes import LaneTask
 
 router = APIRouter()

@@ -6,8 +6,8 @@ from pydantic import BaseModel, Field
 
 from sumout import Network, Node, Strategy
 from sumout.web.answers.asking import Top, served
+from sumout.web.answers.cases import Case
 from sumout.web.answers.decide import Options, options_of
-from sumout.web.cases import Case
 from sumout.web.lanes import LaneTask
 
 router = APIRouter()

@@ -11,9 +11,9 @@ from pydantic import BaseModel, Field
 from sumout import EvidenceError, Network, TooLarge
 from sumout.web import limits
 from sumout.web.answers.asking import served
-from sumout.web.cases import Case
+from sumout.web.answers.cases import Case
+from sumout.web.answers.strategies import Dilemma
 from sumout.web.lanes import LaneTask
-from sumout.web.strategies import Dilemma
 
 router = APIRouter()
 

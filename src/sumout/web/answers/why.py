@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field
 from sumout import EvidenceError, Label, Network, Posterior, Sampling
 from sumout.web import limits
 from sumout.web.answers.asking import About, FrameView, served
+from sumout.web.answers.cases import Estimable
 from sumout.web.answers.costs import marginal_cost, sampling_cost
-from sumout.web.cases import Estimable
 from sumout.web.lanes import LaneTask
 
 router = APIRouter()

@@ -3,13 +3,13 @@
 from typing import Any
 
 from sumout import Label, ModelError, Network, Node
-from sumout.web import boxes
+from sumout.web.cards import boxes
 from sumout.web.editing.drafts import draft_of
 from sumout.web.editing.drafts.base import NodeDraft
 from sumout.web.editing.drafts.formula import FormulaDraft
 from sumout.web.editing.priors import Priors
 from sumout.web.editing.restatements import Restatement
-from sumout.web.revisions import Revision, require_room
+from sumout.web.editing.revisions import Revision, require_room
 
 
 class Change:

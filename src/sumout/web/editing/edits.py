@@ -10,9 +10,9 @@ from sumout.web.editing.creation import AddNode
 from sumout.web.editing.node_edits import DescribeModel, NodeEdit
 from sumout.web.editing.parameter_edits import ParameterEdit
 from sumout.web.editing.place_edits import PlaceEdit
+from sumout.web.editing.revisions import Revision
+from sumout.web.editing.scenario_edits import ScenarioEdit
 from sumout.web.editing.state_edits import StateEdit
-from sumout.web.revisions import Revision
-from sumout.web.scenarios import ScenarioEdit
 
 Edit: TypeAlias = Annotated[
     AddNode | NodeEdit | ArcEdit | StateEdit | ParameterEdit | PlaceEdit | DescribeModel | ScenarioEdit,

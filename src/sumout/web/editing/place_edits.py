@@ -2,8 +2,8 @@
 
 from typing import Literal, TypeAlias
 
-from sumout.web import boxes
 from sumout.web.bodies import Body, Coordinate, OfNode
+from sumout.web.cards import boxes
 from sumout.web.editing.change import Change
 
 

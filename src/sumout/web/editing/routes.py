@@ -14,7 +14,7 @@ from sumout.web.editing.creation import blank
 from sumout.web.editing.drafts import DRAFTS, draft_of
 from sumout.web.editing.formulas import as_formula, formula_draft
 from sumout.web.editing.grids import GridView, shown_grid
-from sumout.web.models import Model
+from sumout.web.models.routes import Model
 from sumout.web.slices.edits import reaching
 
 router = APIRouter(prefix="/api/models/{model}", tags=["models"])

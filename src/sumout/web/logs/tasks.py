@@ -6,7 +6,7 @@ from pydantic import Field
 
 import sumout
 from sumout import DynamicNetwork, ModelError, Network
-from sumout.web.tables import TableTask, Work
+from sumout.web.tables.base import TableTask, Work
 
 NOT_DYNAMIC = "Only a dynamic network takes a log, and this model has no time steps"
 

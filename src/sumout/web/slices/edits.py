@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from typing import Any, cast
 
 from sumout import DynamicNetwork, Formula, Label, ModelError, Network, Node
-from sumout.web import boxes
 from sumout.web.bodies import OfNode
+from sumout.web.cards import boxes
 from sumout.web.editing.arc_edits import Arc, RemoveArc
 from sumout.web.editing.edits import Edit, edited
-from sumout.web.revisions import Revision
+from sumout.web.editing.revisions import Revision
 from sumout.web.slices.picture import SliceCard, SlicePicture, courses, depth
 from sumout.web.slices.revision import Slices, arranged, one_step
 

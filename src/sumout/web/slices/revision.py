@@ -7,8 +7,8 @@ from typing import Self, TypeAlias
 import numpy as np
 
 from sumout import DynamicNetwork, Graph, Label, Network, Node, Previous, layout
-from sumout.web import boxes
-from sumout.web.revisions import Revision, require_room
+from sumout.web.cards import boxes
+from sumout.web.editing.revisions import Revision, require_room
 from sumout.web.slices.identities import Identities
 from sumout.web.slices.picture import SliceCard, SlicePicture
 

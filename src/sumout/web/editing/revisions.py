@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from sumout import DynamicNetwork, Label, ModelError, Network, TooLarge
-from sumout.web import boxes, limits
-from sumout.web.positions import FileFrame, shifted_onto_canvas, squeezed_onto_canvas
+from sumout.web import limits
+from sumout.web.cards import boxes
+from sumout.web.cards.positions import FileFrame, shifted_onto_canvas, squeezed_onto_canvas
 
 _FARTHEST = 1e12  # a position beyond this is damage, and would overflow
 

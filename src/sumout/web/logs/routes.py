@@ -17,7 +17,6 @@ import sumout
 from sumout import EvidenceError
 from sumout.web import limits
 from sumout.web.bodies import Body
-from sumout.web.documents import Document, History
 from sumout.web.files import attachment, scratch_folder
 from sumout.web.lanes import LaneTask, answered
 from sumout.web.logs.cursor import StepQuery, StepView, at_step
@@ -25,10 +24,11 @@ from sumout.web.logs.logbook import Logbook
 from sumout.web.logs.plots import PlotQuery, TimelineView, plotted
 from sumout.web.logs.tasks import NOT_DYNAMIC, FilterTask
 from sumout.web.logs.timeline import LogTimeline, Outlook, planned
-from sumout.web.models import Model
+from sumout.web.models.documents import Document, History
+from sumout.web.models.routes import Model
 from sumout.web.problems import Refusal, noticed, problems_of
 from sumout.web.slices.revision import Slices
-from sumout.web.tables import Tables
+from sumout.web.tables.uploads import Tables
 
 router = APIRouter(prefix="/api/models/{model}", tags=["dynamic"])
 

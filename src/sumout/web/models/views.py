@@ -3,10 +3,10 @@
 from pydantic import BaseModel, Field
 
 from sumout import Node
-from sumout.web import boxes
-from sumout.web.documents import Document
+from sumout.web.cards import boxes
 from sumout.web.editing.drafts import DRAFTS
-from sumout.web.scenarios import ScenarioView, scenario_views
+from sumout.web.editing.scenario_edits import ScenarioView, scenario_views
+from sumout.web.models.documents import Document
 from sumout.web.slices.revision import Slices
 from sumout.web.slices.view import DynamicView, sliced_fields
 

@@ -9,8 +9,8 @@ from pydantic_core import PydanticCustomError
 
 from sumout import Between, Exact, Label, Likelihood, Network, Posterior, Sampling, Scenario
 from sumout.web import limits
+from sumout.web.answers.strategies import Dilemma
 from sumout.web.bodies import Body, Ends
-from sumout.web.strategies import Dilemma
 
 Value: TypeAlias = StrictStr | StrictBool | StrictInt | StrictFloat
 

@@ -9,12 +9,13 @@ from pydantic import BaseModel, Field
 
 import sumout
 from sumout import ColumnPreview, DynamicNetwork, Message, Network, TablePreview
-from sumout.web.documents import Documents
 from sumout.web.files import RAW_BODY, Upload, received
-from sumout.web.models import Open
+from sumout.web.models.documents import Documents
+from sumout.web.models.routes import Open
 from sumout.web.problems import RemedyView, noticed, offered, renamed
-from sumout.web.tables import Tables, TableTask
-from sumout.web.tasks import Task
+from sumout.web.tables.base import TableTask
+from sumout.web.tables.tasks import Task
+from sumout.web.tables.uploads import Tables
 
 router = APIRouter()
 

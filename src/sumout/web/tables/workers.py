@@ -20,7 +20,7 @@ import sumout
 from sumout import DynamicNetwork, Message, Network, SumoutError
 from sumout.web import limits
 from sumout.web.problems import as_refusal, noticed, problems_of
-from sumout.web.tables import TableTask, Work
+from sumout.web.tables.base import TableTask, Work
 
 _REPORT_EVERY = 0.1  # seconds
 
@@ -103,7 +103,7 @@ def _serve(pipe: Connection) -> None:
     threading.Thread(target=_end_with_server, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(10)
-    for module in ("sumout.web.tasks", "pandas", "numba"):
+    for module in ("sumout.web.tables.tasks", "pandas", "numba"):
         importlib.import_module(module)
     _ = sumout.learn, sumout.Rows  # a public name is imported when it is first used
     with suppress(EOFError, ConnectionError):  # the server has gone

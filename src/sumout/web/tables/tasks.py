@@ -7,7 +7,7 @@ from pydantic import Field
 import sumout
 from sumout import DynamicNetwork, EvidenceError, Message, ModelError, Network, SumoutError
 from sumout.web.logs.tasks import FilterTask, FitDynamicTask, LearnDynamicTask
-from sumout.web.tables import TableTask, Work
+from sumout.web.tables.base import TableTask, Work
 
 
 class _NetworkTask(TableTask):

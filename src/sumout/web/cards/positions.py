@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from sumout import Label
-from sumout.web.boxes import Places, Point
+from sumout.web.cards.boxes import Places, Point
 
 _MARGIN = (50, 25)  # a little over half a node in GeNIe, Hugin or Netica
 _NEIGHBOURS = 6

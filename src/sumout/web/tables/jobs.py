@@ -10,14 +10,16 @@ from pydantic import BaseModel, Field
 from starlette.responses import FileResponse
 
 from sumout import DynamicNetwork, Network, SumoutError
-from sumout.web import limits, previews
-from sumout.web.documents import Document, Documents
+from sumout.web import limits
 from sumout.web.files import Upload, attachment, scratch_folder
-from sumout.web.models import Open
+from sumout.web.models.documents import Document, Documents
+from sumout.web.models.routes import Open
 from sumout.web.problems import Refusal, RemedyView, Shelf
-from sumout.web.tables import Uploads
-from sumout.web.tasks import Task
-from sumout.web.workers import JobOrder, Spare, Worker
+from sumout.web.tables import previews
+from sumout.web.tables.base import TableTask
+from sumout.web.tables.tasks import Task
+from sumout.web.tables.uploads import Uploads
+from sumout.web.tables.workers import JobOrder, Spare, Worker
 
 router = APIRouter(prefix="/api", tags=["tables"])
 router.include_router(previews.router)
@@ -40,7 +42,7 @@ class JobView(BaseModel):
 
 
 class Job:
-    def __init__(self, task: Task, table: Upload, documents: Documents) -> None:
+    def __init__(self, task: TableTask, table: Upload, documents: Documents) -> None:
         net = previews.model_of(task, documents)
         task.check(net)
         self.view = JobView(id=secrets.token_hex(8), name=table.name, task=task.model_dump(exclude_unset=True))

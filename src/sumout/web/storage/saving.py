@@ -13,10 +13,10 @@ from typing import Self
 
 import sumout
 from sumout import DynamicNetwork, Network, SumoutError, collect_notices
+from sumout.web.editing.revisions import Revision
 from sumout.web.files import scratch_folder
-from sumout.web.names import format_named, require_plain
 from sumout.web.problems import Refusal, noticed, problems_of
-from sumout.web.revisions import Revision
+from sumout.web.storage.names import format_named, require_plain
 
 GRAPH_FORMATS = ("dot", "dag")
 _OUR_JSON = re.compile(rb'\s*\{\s*"format"\s*:\s*"sumout"')

@@ -1,20 +1,13 @@
-"""Uploaded tables, and what every use of one has in common: how the table is to be read."""
+"""What every use of a table has in common: how the table is to be read."""
 
-import secrets
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, TypeAlias, cast
-from weakref import WeakValueDictionary
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from fastapi import Depends, Request
 from pydantic import Field
 
 from sumout import DynamicNetwork, Message, Network, Table, TableOptions
-from sumout.web import limits
 from sumout.web.bodies import Body, NewLabel
-from sumout.web.files import Upload
-from sumout.web.problems import Refusal
 
 Progress: TypeAlias = Callable[[str, int, int | None], None]
 Kind: TypeAlias = Literal["discrete", "continuous", "log", "binned", "pooled", "date"] | list[float]
@@ -93,31 +86,3 @@ class TableTask(Body):
     def run(self, work: Work) -> Network | DynamicNetwork | None:
         """Do the task, and give the model that it makes, if any."""
         raise NotImplementedError
-
-
-class Uploads:
-    """The latest few tables, and any that a job still needs, by identifiers that cannot be guessed."""
-
-    def __init__(self) -> None:
-        self._latest = deque[Upload](maxlen=limits.KEPT_TABLES)
-        self._by_id = WeakValueDictionary[str, Upload]()
-
-    def __getitem__(self, id: str) -> Upload:
-        if (upload := self._by_id.get(id)) is None:
-            raise Refusal(404, "NotFound", "The server no longer has this table. Choose its file again")
-        return upload
-
-    def keep(self, upload: Upload) -> str:
-        self._by_id[id := secrets.token_hex(8)] = upload
-        self._latest.append(upload)
-        return id
-
-    def clear(self) -> None:
-        self._latest.clear()
-
-
-async def _uploads(request: Request) -> Uploads:
-    return cast(Uploads, request.app.state.workshop.tables)
-
-
-Tables = Annotated[Uploads, Depends(_uploads)]

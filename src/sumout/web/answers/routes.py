@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter
 
-from sumout.web import beliefs
 from sumout.web.answers import (
     accuracy,
+    beliefs,
     decide,
     effect,
     explanations,

@@ -10,14 +10,14 @@ import sumout
 from sumout import Discrete, Network
 from sumout.web import limits
 from sumout.web.bodies import Body
-from sumout.web.documents import Document, Documents, as_network
 from sumout.web.editing.edits import Edit
 from sumout.web.files import RAW_BODY, Upload, attachment, received
-from sumout.web.names import file_name
+from sumout.web.models.documents import Document, Documents, as_network
+from sumout.web.models.views import ModelSummary, ModelView, summary_of, view_of
 from sumout.web.problems import noticed, problems_of
-from sumout.web.saving import GRAPH_FORMATS, ModelBytes, OpenedFile, model_for, written
 from sumout.web.slices.revision import Slices
-from sumout.web.views import ModelSummary, ModelView, summary_of, view_of
+from sumout.web.storage.names import file_name
+from sumout.web.storage.saving import GRAPH_FORMATS, ModelBytes, OpenedFile, model_for, written
 
 router = APIRouter(prefix="/api/models", tags=["models"])
 

@@ -12,13 +12,13 @@ from fastapi import Path as InPath
 from pydantic import BaseModel, Field
 
 from sumout import SumoutError, collect_notices
-from sumout.web.documents import Document, Documents, as_network
-from sumout.web.journal import JournalHeader, LeftJournal, claimed, journal_folder
-from sumout.web.models import Open
-from sumout.web.names import stem_of
+from sumout.web.models.documents import Document, Documents, as_network
+from sumout.web.models.routes import Open
+from sumout.web.models.views import ModelView, view_of
 from sumout.web.problems import Refusal
-from sumout.web.saving import ModelBytes, OpenedFile
-from sumout.web.views import ModelView, view_of
+from sumout.web.storage.journal import JournalHeader, LeftJournal, claimed, journal_folder
+from sumout.web.storage.names import stem_of
+from sumout.web.storage.saving import ModelBytes, OpenedFile
 
 router = APIRouter(prefix="/api/unsaved", tags=["models"])
 

@@ -19,12 +19,12 @@ from sumout import (
     collect_notices,
 )
 from sumout.web import limits
+from sumout.web.answers.cases import Estimable
 from sumout.web.answers.costs import cost_of, sampling_cost
-from sumout.web.cases import Estimable
+from sumout.web.answers.strategies import Dilemma
 from sumout.web.lanes import LaneTask, answered
-from sumout.web.models import Model
+from sumout.web.models.routes import Model
 from sumout.web.problems import problems_of
-from sumout.web.strategies import Dilemma
 
 router = APIRouter()
 

@@ -13,13 +13,13 @@ import sumout
 from sumout import DynamicNetwork, ModelError, Network, SumoutError
 from sumout.web import limits
 from sumout.web.editing.edits import Edit, as_edit, edited
-from sumout.web.journal import Journal, JournalHeader
-from sumout.web.names import file_name
+from sumout.web.editing.revisions import Revision
 from sumout.web.problems import Refusal, Shelf, problems_of
-from sumout.web.revisions import Revision
-from sumout.web.saving import ModelBytes, OpenedFile, model_for, written
 from sumout.web.slices.edits import edited_slices
 from sumout.web.slices.revision import Slices
+from sumout.web.storage.journal import Journal, JournalHeader
+from sumout.web.storage.names import file_name
+from sumout.web.storage.saving import ModelBytes, OpenedFile, model_for, written
 
 
 class History(NamedTuple):

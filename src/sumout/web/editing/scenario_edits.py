@@ -4,8 +4,8 @@ from typing import Literal, TypeAlias
 
 from sumout import Labels, ModelError, Network, TooLarge
 from sumout.web import limits
+from sumout.web.answers.cases import Stated, as_json
 from sumout.web.bodies import Body, NewLabel
-from sumout.web.cases import Stated, as_json
 from sumout.web.editing.change import Change
 
 
