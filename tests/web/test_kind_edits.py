@@ -202,3 +202,10 @@ def test_the_model_is_described(serve):
     api = serve()
     assert api.edit("describe_model", title="Mine", description="")["title"] == "Mine"
     assert (api.downloaded().description, api.downloaded().nodes) == (None, sumout.example("flu").nodes)
+
+
+def test_a_formula_whose_state_is_half_a_character_is_refused(serve):
+    api = serve()
+    refusal = api.edit("add_node", 422, name="Mark", formula=r'"\ud83d" if Flu == "yes" else "none"')
+    assert "half a character" in refusal["message"]
+    assert api.get("/api/models/main").json()["revision"] == 0

@@ -172,3 +172,8 @@ def test_numbers_can_be_candidates_and_targets_of_what_to_check_next(serve, clin
     assert api.ask("next", target="Pulse", numbers=True, evidence={"Flu": "no"})["rows"][0]["bits"] == pytest.approx(
         np.log2(1 + 3**2 / 5**2) / 2
     )
+
+
+def test_a_conflict_with_soft_evidence_is_told_in_words(serve):
+    problem = serve("asia").ask("query", 422, evidence={"Cancer": "yes", "Either": {"no": 0.4, "yes": 0}})
+    assert "Cancer=yes and the soft evidence on Either cannot hold together" in problem["message"]

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from sumout.errors import ImpossibleEvidence
 from sumout.labels import Label
-from sumout.network.evidence import finding_text
+from sumout.network.evidence import Likelihood, finding_text
 
 _Item = TypeVar("_Item")
 
@@ -21,7 +21,7 @@ def impossible_evidence(
 ) -> ImpossibleEvidence:
     """The error for impossible evidence, naming a smallest part of it for which `is_impossible` holds."""
     names = smallest_conflict(list(evidence), lambda some: is_impossible({name: evidence[name] for name in some}))
-    texts = [finding_text(name, evidence[name]) for name in names]
+    texts = [_in_words(name, evidence[name]) for name in names]
     if len(texts) > 1:
         cause = f"{', '.join(texts[:-1])} and {texts[-1]} cannot hold together. Correct or drop one of them"
     else:
@@ -29,6 +29,10 @@ def impossible_evidence(
     return ImpossibleEvidence(
         f"The evidence has probability zero in this model: {cause}", {name: evidence[name] for name in names}
     )
+
+
+def _in_words(name: Label, value: object) -> str:
+    return f"the soft evidence on {name}" if isinstance(value, Likelihood) else finding_text(name, value)
 
 
 def smallest_conflict(items: Sequence[_Item], conflicts: Callable[[list[_Item]], bool]) -> list[_Item]:

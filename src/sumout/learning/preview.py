@@ -26,7 +26,7 @@ from sumout.tables.readers.read import as_stated, check_table_options, open_firs
 from sumout.tables.readers.source import ByteSource, version_of
 from sumout.tables.table import TEXT, Table, TableOptions, texts_of
 
-SHOWN_ROWS = 20
+_SHOWN_ROWS = 20
 
 _SHOWN_LINES, _LONGEST_SHOWN = 12, 200
 _OF_ANY_TABLE = ("missing", "text", "dates", "rename", "recode")
@@ -229,9 +229,9 @@ def _columns(
         gaps = found.is_missing
         if gaps is None:
             gaps = pc.is_in(read.fill_null(""), pa.array(MISSING_MARKS, TEXT)).to_numpy()
-        shown = pc.coalesce(read[:SHOWN_ROWS], texts[:SHOWN_ROWS]).to_pylist()
+        shown = pc.coalesce(read[:_SHOWN_ROWS], texts[:_SHOWN_ROWS]).to_pylist()
         cells = tuple((text or "")[:_LONGEST_SHOWN] for text in shown)
-        first_gaps = tuple(np.flatnonzero(gaps[:SHOWN_ROWS]).tolist())
+        first_gaps = tuple(np.flatnonzero(gaps[:_SHOWN_ROWS]).tolist())
         yield ColumnPreview(str(header), str(name), cells, first_gaps, int(gaps.sum()), *found[:-1])
 
 

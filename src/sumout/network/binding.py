@@ -19,7 +19,7 @@ class VariableNames(Labels):
 
     def mismatch(self, value: object) -> str:
         if value in self._utilities:
-            return f"{value!r} is a utility and no variable. decide gives the expected utility and the risk profile"
+            return f"{value!r} is a utility and no variable. The best strategy has its mean, and the risk profile"
         return super().mismatch(value)
 
 

@@ -14,7 +14,7 @@ from typing import Any
 from urllib.parse import quote
 
 import uvicorn
-from fastapi import Depends, FastAPI
+from fastapi import FastAPI
 
 import sumout
 from sumout import DynamicNetwork, Message, Network, Notice, Remedy, SumoutError
@@ -123,8 +123,7 @@ def create_app(documents: Documents, token: str, hosts: Iterable[str] = (), publ
         exception_handlers=dict.fromkeys(problems.HANDLED, problems.report),
     )
     app.state.documents, app.state.lanes, app.state.workshop = documents, lanes.Lanes(), jobs.Workshop()
-    app.include_router(questions.router, dependencies=[Depends(logs.require_static)])
-    for routes in (logs, models, recovery, editing, jobs):
+    for routes in (questions, logs, models, recovery, editing, jobs):
         app.include_router(routes.router)
     return Guard(PageFiles(SessionCheck(app)), token, hosts, public)
 

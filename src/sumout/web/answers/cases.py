@@ -59,8 +59,9 @@ class Case(Stated):
     def dilemma(self, net: Network) -> Dilemma:
         """The network after `do`, with the evidence as the library takes it."""
         case = self.model_dump_json(include=set(Case.model_fields))
-        for _, _, dilemma in (each for each in _integrated.copy() if each[0] is net and each[1] == case):
-            return dilemma
+        for earlier_net, earlier_case, dilemma in _integrated.copy():
+            if earlier_net is net and earlier_case == case:
+                return dilemma
         scenario = self.as_scenario()
         after = net.intervened(scenario, assume_causal=self.assume_causal)
         dilemma = Dilemma(after, dict(scenario.evidence), self.risk_tolerance, self.local)

@@ -11,7 +11,7 @@ from sumout.web.editing.change import Change
 from sumout.web.editing.drafts.formula import FormulaDraft
 from sumout.web.editing.priors import Floats
 
-WRITTEN_ENTRIES = 200
+_WRITTEN_ENTRIES = 200
 """A node with more parameters is not written out as a formula, since nobody could read it."""
 
 
@@ -43,7 +43,7 @@ def as_formula(net: Network, node: Node) -> str:
     if node.role == "utility" and own.weights:
         return _sum(0, {FormulaText.name(parent): weight for parent, weight in own.weights.items()})
     axes = {parent: net[parent].states for parent in node.parents if net[parent].is_discrete}
-    if math.prod(map(len, axes.values())) * (len(node.states) or 1) > WRITTEN_ENTRIES:
+    if math.prod(map(len, axes.values())) * (len(node.states) or 1) > _WRITTEN_ENTRIES:
         return ""
     if node.role == "utility":
         return _by_cases(axes, own.array, _number)

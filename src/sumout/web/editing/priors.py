@@ -24,7 +24,7 @@ from sumout.web import limits
 
 Floats: TypeAlias = NDArray[np.float64]
 
-SAMPLES = 10_000
+_SAMPLES = 10_000
 """Behind a prior that has no quick exact answer. Their seed is fixed, so an edit gives the same model every time."""
 
 
@@ -71,7 +71,7 @@ class Priors:
         # A model that cannot be answered must still be open to the edit that mends it.
         with suppress(SumoutError), collect_notices():
             is_quick = net.is_exact and net.cost(targets=[name]).operations <= limits.QUICK_OPERATIONS
-            return net.given(method=Exact(limits.QUESTION_MEMORY) if is_quick else Sampling(SAMPLES)).marginal(name)
+            return net.given(method=Exact(limits.QUESTION_MEMORY) if is_quick else Sampling(_SAMPLES)).marginal(name)
         return Network([flat(net[name])]).given().marginal(name)
 
 

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -29,8 +29,7 @@ class Revision:
         require_room(len(net.all_nodes))
         texts = [(node.name, node.title, node.description, *node.states) for node in net.all_nodes]
         texts.append((net.title, net.description, *net.scenarios))
-        if re.search("[\ud800-\udfff]", "".join(map(str, itertools.chain(*texts)))):
-            raise ModelError("A label or description in this model holds half a character, which cannot be shown")
+        require_showable(itertools.chain(*texts))
         return cls(net, boxes.as_stored(net, _stored(net)))
 
     def followed_by(self, net: Network, places: boxes.Places, placed: Collection[Label]) -> Self:
@@ -85,6 +84,11 @@ def _flipped(net: Network, positions: boxes.Places) -> dict[Label, boxes.Point]:
     """From the file's y to the page's, or back. Hugin's grows upwards."""
     sign = -1 if any(node.y_is_up for node in net.all_nodes) else 1
     return {name: (x, 0 + sign * y) for name, (x, y) in positions.items()}
+
+
+def require_showable(labels: Iterable[object]) -> None:
+    if re.search("[\ud800-\udfff]", "".join(map(str, labels))):
+        raise ModelError("A label or description in this model holds half a character, which cannot be shown")
 
 
 def require_room(n_variables: int) -> None:

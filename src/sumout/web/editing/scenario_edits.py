@@ -1,23 +1,12 @@
-"""The scenarios of an open model: how the API shows them, and the edits that change them."""
+"""Edits of the scenarios that are kept with a model."""
 
 from typing import Literal, TypeAlias
 
 from sumout import Labels, ModelError, Network, TooLarge
 from sumout.web import limits
-from sumout.web.answers.cases import Stated, as_json
+from sumout.web.answers.cases import Stated
 from sumout.web.bodies import Body, NewLabel
 from sumout.web.editing.change import Change
-
-
-class ScenarioView(Stated):
-    name: str
-
-
-def scenario_views(net: Network) -> list[ScenarioView]:
-    return [
-        ScenarioView(name=name, evidence=as_json(each.evidence), do=as_json(each.do))
-        for name, each in net.scenarios.items()
-    ]
 
 
 class AddScenario(Stated):

@@ -52,13 +52,6 @@ class Follower:
 _followers = WeakKeyDictionary[Document, Follower]()
 
 
-async def require_static(document: Model) -> None:
-    """The two slices that are drawn are not the whole model, so they answer no question."""
-    if isinstance(document.history.current, Slices):
-        problem = "This is a dynamic network, whose beliefs belong to the steps of a log. Ask for its timeline instead"
-        raise Refusal(409, "Dynamic", problem)
-
-
 async def _follower(document: Model) -> Follower:
     _slices(document.history)
     return _followers.setdefault(document, Follower())

@@ -2,10 +2,10 @@
 
 from pydantic import BaseModel, Field
 
-from sumout import Node
+from sumout import Node, Scenario
+from sumout.web.answers.cases import Stated, as_json
 from sumout.web.cards import boxes
 from sumout.web.editing.drafts import DRAFTS
-from sumout.web.editing.scenario_edits import ScenarioView, scenario_views
 from sumout.web.models.documents import Document
 from sumout.web.slices.revision import Slices
 from sumout.web.slices.view import DynamicView, sliced_fields
@@ -25,6 +25,10 @@ class NodeView(BaseModel):
     at: boxes.Point = Field(description="The centre of its card.")
     size: boxes.Point
     label_width: int = Field(description="The part of the card's width that the states' names need.")
+
+
+class ScenarioView(Stated):
+    name: str
 
 
 class ModelSummary(BaseModel):
@@ -74,11 +78,15 @@ def view_of(document: Document) -> ModelView:
         learned=net.provenance is not None,
         undirected=[(str(a), str(b)) for a, b in net.provenance.undirected] if net.provenance else [],
         nodes=[_node_view(node, history.current.places[node.name]) for node in net.all_nodes],
-        scenarios=scenario_views(net),
+        scenarios=[_scenario_view(name, scenario) for name, scenario in net.scenarios.items()],
     )
     if isinstance(history.current, Slices):
         return view.model_copy(update=sliced_fields(history.current, view.nodes))
     return view
+
+
+def _scenario_view(name: str, scenario: Scenario) -> ScenarioView:
+    return ScenarioView(name=name, evidence=as_json(scenario.evidence), do=as_json(scenario.do))
 
 
 def _node_view(node: Node, at: boxes.Point) -> NodeView:

@@ -7,6 +7,7 @@ from sumout import Formula, FormulaText, Label, ModelError, Node, Utility
 from sumout.web.editing.drafts.base import NodeDraft, needs_formula
 from sumout.web.editing.priors import Priors
 from sumout.web.editing.restatements import Restatement
+from sumout.web.editing.revisions import require_showable
 
 
 class FormulaDraft(NodeDraft):
@@ -40,6 +41,7 @@ class FormulaDraft(NodeDraft):
             if self._is_typed:
                 raise
             raise ModelError(f"That would break a formula, which must be changed first. {error.problem}") from None
+        require_showable(natural.states)  # an escape in the text can spell any code
         if self._order and (not self._is_typed or set(map(str, self._order)) == set(map(str, natural.states))):
             with suppress(ModelError):
                 return self.build(self._order).bind(parents)

@@ -10,7 +10,7 @@ from sumout.web.editing.grids import GridView, grid_view, require_editable_size
 from sumout.web.editing.priors import Floats, Priors
 from sumout.web.editing.restatements import Restatement
 
-NEVER = -20.0
+_NEVER = -20.0
 """The log odds that stand for probability 0, which a logistic node cannot give."""
 
 
@@ -81,7 +81,7 @@ class LogisticDraft(NodeDraft):
             flowed = np.logaddexp.reduce(self.intercept[:, None] + np.log(change.flow), axis=0)
         self.states, self.intercept = (
             change.new,
-            np.where(flowed > -np.inf, flowed, change.mix @ self.intercept + NEVER),
+            np.where(flowed > -np.inf, flowed, change.mix @ self.intercept + _NEVER),
         )
         self.weights = {parent: rows @ change.mix.T for parent, rows in self.weights.items()}
 
