@@ -1,7 +1,9 @@
 // Starting the page, and switching between the opening page and a model.
 
+import { messageOf } from "./base/api.js";
 import { toast } from "./base/dialogs.js";
 import { byId } from "./base/dom.js";
+import "./base/focus.js";
 import "./base/repeats.js";
 import { on, state } from "./base/store.js";
 import { showHome } from "./files/home.js";
@@ -16,7 +18,7 @@ import "./toolbar.js";
 
 // Whatever fails, and has no better place to say so, says so here.
 addEventListener("unhandledrejection", (event) => {
-  toast(event.reason.message, true);
+  toast(messageOf(event.reason), true);
   if (!(event.reason instanceof TypeError)) event.preventDefault();
 });
 addEventListener("focus", () => (state.model ? refresh() : showHome()).catch(() => {}));
@@ -34,4 +36,5 @@ on("model", () => {
   shown = id;
 });
 
-await start();
+// Keys that are typed while the dialog for a new node is still loading would act on the network.
+start().then(() => setTimeout(() => import("./editing/adding.js").catch(() => {}), 1000));

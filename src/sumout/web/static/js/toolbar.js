@@ -3,11 +3,10 @@
 import { byId, fill, h, icon, iconButton, repeating } from "./base/dom.js";
 import { nodePicker } from "./base/picker.js";
 import { choose, on, state } from "./base/store.js";
-import { addNode } from "./editing/adding.js";
+import { addNode } from "./editing/actions.js";
 import { name, saving, unsaved } from "./files/controls.js";
 import { chooseFile } from "./files/files.js";
 import { closeView, redo, undo } from "./files/models.js";
-import { offerDownload } from "./files/saving.js";
 import { recolour } from "./stage/backdrop.js";
 import { reveal } from "./stage/camera.js";
 import { showKeys } from "./stage/keys.js";
@@ -30,6 +29,8 @@ function find(name) {
   reveal(name);
   byId("stage").focus();
 }
+
+const offerDownload = async () => (await import("./files/saving.js")).offerDownload();
 
 const tool = (name, text, title, onclick) =>
   h("button.quiet", { title, "aria-label": text, onclick }, icon(name), h("span.wide", {}, text));
@@ -74,6 +75,6 @@ on("model marks", () => {
   byId("toolbar").classList.toggle("on-home", !model);
   document.title = model ? `${model.name} · sumout` : "sumout";
   if (!model) return;
-  undoing.disabled = !model.can_undo;
-  redoing.disabled = !model.can_redo;
+  undoing.ariaDisabled = !model.can_undo; // a button that is truly disabled would drop the focus
+  redoing.ariaDisabled = !model.can_redo;
 });

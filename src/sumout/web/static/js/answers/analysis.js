@@ -5,7 +5,7 @@ import { state } from "../base/store.js";
 import { followsPolicy } from "../decisions/sections.js";
 import { questionsView } from "../panel/asking.js";
 import { ACCURACY } from "./accuracy.js";
-import { movement } from "./movement.js";
+import { movement } from "../findings/movement.js";
 import { isSettled } from "./parts.js";
 
 const TOP = 5;

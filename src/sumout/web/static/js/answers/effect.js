@@ -9,7 +9,7 @@ import { hint } from "../base/widgets.js";
 import { withDescendants, withRole } from "../decisions/diagram.js";
 import { asCase, asScenario } from "../findings/case.js";
 import { intervalOfChange } from "./intervals.js";
-import { isSignificant } from "./movement.js";
+import { isSignificant } from "../findings/movement.js";
 import { obstacleView } from "./obstacles.js";
 import { outcomeTable, valueText } from "./outcomes.js";
 import { findingOn, listed, pathLinks } from "./parts.js";

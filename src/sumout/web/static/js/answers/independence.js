@@ -22,13 +22,12 @@ function conditions(ends) {
 
 function blocked(cut) {
   if (!cut.length) return hint("Every path between them is blocked.");
-  const arcs = listed(cut.map((arc) => arc.map(nameShown).join(" → ")));
+  // Unless it is isolated, a right-to-left name would change places with the other, and the arrow would not turn.
+  const name = (each) => h("bdi", {}, nameShown(each));
+  const arcs = cut.map(([parent, child], i) => [i > 0 && ", ", name(parent), " → ", name(child)]);
   const setting = listed(new Set(cut.map(([, child]) => nameShown(child))));
-  return h(
-    "p",
-    {},
-    `Setting ${setting} from outside cuts the arc${cut.length > 1 ? "s" : ""} ${arcs}, which would link them.`,
-  );
+  const words = `Setting ${setting} from outside cuts the arc${cut.length > 1 ? "s" : ""} `;
+  return h("p", {}, words, arcs, ", which would link them.");
 }
 
 const opened = ({ path, arrows, colliders }) => [

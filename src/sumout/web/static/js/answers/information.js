@@ -5,8 +5,7 @@ import { figureAt, percent } from "../base/format.js";
 import { state } from "../base/store.js";
 import { hint, ranked } from "../base/widgets.js";
 import { isEstimate } from "../findings/estimates.js";
-import { nodeLink } from "../stage/links.js";
-import { largest } from "./parts.js";
+import { largest, nodeLink } from "./parts.js";
 
 const FEW_NUMBERS = 12;
 const SIGNIFICANT = 2; // standard errors of bits that are an estimate

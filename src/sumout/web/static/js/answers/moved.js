@@ -6,17 +6,15 @@ import { state } from "../base/store.js";
 import { hint, ranked } from "../base/widgets.js";
 import { momentsText } from "../findings/density.js";
 import { beliefText, isEstimate } from "../findings/estimates.js";
-import { movement } from "./movement.js";
+import { movement } from "../findings/movement.js";
 import { targetLink } from "./parts.js";
 
 const TOP = 12;
 
 function line({ node, size, sds, label, now, prior }) {
+  const belief = (answer) => beliefText(answer, node.name, label);
   const [change, amount] = node.discrete
-    ? [
-        `${label}: ${beliefText(state.prior, node.name, label)} → ${beliefText(state.beliefs, node.name, label)}%`,
-        `+${percent(size)} pts`,
-      ]
+    ? [[h("bdi", {}, label), `: ${belief(state.prior)} → ${belief(state.beliefs)}%`], `+${percent(size)} pts`]
     : [`${momentsText(prior)} → ${momentsText(now)}`, Number.isFinite(sds) ? `${figure(sds, 3)} sd` : ""];
   return [[targetLink(node.name), h("small", {}, change)], size, amount];
 }

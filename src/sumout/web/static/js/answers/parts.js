@@ -4,12 +4,14 @@ import { h } from "../base/dom.js";
 import { choose, nameShown, state, update } from "../base/store.js";
 import { findingText } from "../findings/case.js";
 import { fit, reveal } from "../stage/camera.js";
-import { nodeLink } from "../stage/links.js";
 
 export const listed = (texts, type = "conjunction") => new Intl.ListFormat("en", { type }).format(texts);
 
 /** The finding on a node, in words. */
 export const findingOn = (name) => findingText(name, state.findings.get(name));
+
+/** A node's name, which brings its card into view. */
+export const nodeLink = (name, text = nameShown(name)) => h("button.link", { onclick: () => reveal(name) }, text);
 
 /** A node's name, which makes it the target. */
 export function targetLink(name) {

@@ -4,8 +4,7 @@ import { h } from "../base/dom.js";
 import { counted, figure, figureAt, percent, signed } from "../base/format.js";
 import { state, titleOf } from "../base/store.js";
 import { hint, ranked } from "../base/widgets.js";
-import { nodeLink } from "../stage/links.js";
-import { findingOn, largest } from "./parts.js";
+import { findingOn, largest, nodeLink } from "./parts.js";
 
 const TOP = 12;
 

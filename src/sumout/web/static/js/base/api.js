@@ -3,7 +3,7 @@
 const token = new URLSearchParams(location.search).get("token");
 let session; // of the server that this page was loaded from
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor({ error, message, details = [], remedies = [] }) {
     super(message);
     this.kind = error;
@@ -11,6 +11,15 @@ export class ApiError extends Error {
     this.remedies = remedies;
   }
 }
+
+/** Whether the same request may succeed another time. A part of the page that cannot be loaded gives a TypeError. */
+export const mayPass = (error) => error instanceof TypeError || ["Offline", "Failed", "Busy"].includes(error.kind);
+
+/** An error in the user's words, which the browser's own are not. */
+export const messageOf = (error) =>
+  error instanceof TypeError
+    ? "A part of the page did not load. Check that the server is running, and reload"
+    : error.message;
 
 async function send(method, path, { body, query = {}, signal } = {}) {
   const isJson = body !== undefined && !(body instanceof Blob);

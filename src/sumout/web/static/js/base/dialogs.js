@@ -1,5 +1,6 @@
 // Dialogs and passing messages.
 
+import { messageOf } from "./api.js";
 import { byId, fill, h, iconButton } from "./dom.js";
 
 const fresh = new Set();
@@ -39,7 +40,7 @@ export function dialog({ title, body, action, submit, dismiss = "Cancel", broad,
     try {
       if ((await submit()) !== false) element.close();
     } catch (error) {
-      fill(fault, error.message);
+      fill(fault, messageOf(error));
     }
     button.ariaBusy = null;
   }

@@ -1,4 +1,4 @@
-// Numbers in words.
+// Numbers in words, and as they are typed.
 
 /** A probability in percent, without the sign. Only certainty shows as 0 or 100. */
 export function percent(p) {
@@ -26,6 +26,8 @@ export function figureAt(x, spread, digits = 3) {
 
 export const signed = (x, text) => (x > 0 ? "+" : x < 0 ? "−" : "") + text;
 
+export const capital = (text) => text[0].toUpperCase() + text.slice(1);
+
 export const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
 /** The number that was typed, or NaN. A comma is a decimal mark, except where it could as well group thousands. */
@@ -37,3 +39,20 @@ export function parseNumber(typed) {
 }
 
 export const NUMBER_ADVICE = "Type a number such as 38.5 or 1200, with no mark between thousands";
+
+/** The number that was typed. It throws if there is none. */
+export function numberIn(text, advice = NUMBER_ADVICE) {
+  const number = parseNumber(text);
+  if (Number.isNaN(number)) throw new Error(advice);
+  return number;
+}
+
+/** The cuts between bins that were typed. It throws unless they are rising numbers. */
+export function cutsIn(text) {
+  const words = text.split(/,?[\s;]+/).filter(Boolean);
+  const cuts = words
+    .flatMap((word) => (/[,.].*[,.]/.test(word) ? word.split(",") : word))
+    .map((word) => numberIn(word));
+  if (cuts.some((cut, i) => cut <= cuts[i - 1])) throw new Error("Each cut must be greater than the one before it");
+  return cuts;
+}

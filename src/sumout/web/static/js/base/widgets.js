@@ -4,6 +4,15 @@ import { h, icon } from "./dom.js";
 
 export const hint = (...text) => h("p.hint", {}, text);
 
+/** A large figure, over what it is. */
+export const fact = (value, what) => h("", {}, h("strong.number", {}, value), h("span.hint", {}, what));
+
+/** What can be done, from rows of [icon, title, text]. */
+export function firstSteps(rows) {
+  const step = ([name, title, text]) => h("li", {}, icon(name), h("", {}, h("h3", {}, title), h("p.muted", {}, text)));
+  return h("ul.steps", {}, rows.map(step));
+}
+
 /** Rows of [label, share of the bar from -1 to 1, figure]. */
 export function ranked(rows, twoSided = false) {
   const bar = (share) => {

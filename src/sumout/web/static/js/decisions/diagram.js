@@ -3,7 +3,7 @@
 import { call } from "../base/api.js";
 import { figure } from "../base/format.js";
 import { modelPath, on, state } from "../base/store.js";
-import { addSource } from "../findings/findings.js";
+import { addSource } from "../findings/sources.js";
 
 export const withRole = (role) => [...state.nodes.values()].filter((node) => node.role === role);
 
@@ -61,8 +61,4 @@ addSource(
   },
 );
 
-let shown = null;
-on("model", () => {
-  if (state.model?.id !== shown || !canDecide()) state.deciding = {};
-  shown = state.model?.id;
-});
+on("model", () => canDecide() || (state.deciding = {}));

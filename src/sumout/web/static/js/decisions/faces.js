@@ -60,5 +60,5 @@ function meanView({ name }) {
     const mean = own(state.beliefs?.utilities, name);
     value.textContent = mean === undefined ? "–" : amount(mean);
   }
-  return { element: h(".mean", {}, h("span.muted", {}, "Expected"), value), paint };
+  return { element: h(".expected", {}, h("span.muted", {}, "Expected"), value), paint };
 }

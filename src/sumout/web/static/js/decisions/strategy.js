@@ -4,14 +4,13 @@ import { toast } from "../base/dialogs.js";
 import { field, h, refill } from "../base/dom.js";
 import { NUMBER_ADVICE, figure, parseNumber } from "../base/format.js";
 import { choose, nameShown, state } from "../base/store.js";
-import { hint } from "../base/widgets.js";
+import { fact, hint } from "../base/widgets.js";
 import { decideWith } from "../findings/findings.js";
 import { amount, bestText, canDecide, withRole } from "./diagram.js";
 
 const link = (name) => h("button.link", { onclick: () => choose(name) }, nameShown(name));
 
 function verdict({ expected_utility, certainty_equivalent, utility_stderr, optimality, open, options }) {
-  const fact = (value, what) => h("", {}, h("strong.number", {}, amount(value)), h("span.hint", {}, what));
   const step = (name) => {
     const best = Object.hasOwn(options, name) ? options[name].best : [];
     const advice = best.length
@@ -23,8 +22,8 @@ function verdict({ expected_utility, certainty_equivalent, utility_stderr, optim
     h(
       ".facts",
       {},
-      fact(expected_utility, `expected utility${utility_stderr ? `, ± ${figure(utility_stderr, 2)}` : ""}`),
-      state.deciding.risk_tolerance && fact(certainty_equivalent, "certainty equivalent"),
+      fact(amount(expected_utility), `expected utility${utility_stderr ? `, ± ${figure(utility_stderr, 2)}` : ""}`),
+      state.deciding.risk_tolerance && fact(amount(certainty_equivalent), "certainty equivalent"),
     ),
     open.length > 0 && h("ol.order", {}, open.map(step)),
     optimality === "local" && hint("This is a local optimum: no change to a single policy improves it."),

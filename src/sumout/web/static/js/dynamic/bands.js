@@ -2,6 +2,7 @@
 
 import { byId, fill, h } from "../base/dom.js";
 import { on, state } from "../base/store.js";
+import { boundsOf } from "../stage/camera.js";
 import { course } from "./course.js";
 
 const MARGIN = { side: 14, top: 36 };
@@ -29,9 +30,9 @@ function label(lag) {
 }
 
 function band([lag, nodes]) {
-  const reach = (axis, side) => side * Math.max(...nodes.map((node) => side * node.at[axis] + node.size[axis] / 2));
-  const [left, top] = [reach(0, -1) - MARGIN.side, reach(1, -1) - MARGIN.top];
-  const box = { left, top, width: reach(0, 1) + MARGIN.side - left, height: reach(1, 1) + MARGIN.side - top };
+  const cards = boundsOf(nodes);
+  const [left, top] = [cards.left - MARGIN.side, cards.top - MARGIN.top];
+  const box = { left, top, width: cards.right + MARGIN.side - left, height: cards.bottom + MARGIN.side - top };
   const style = Object.fromEntries(Object.entries(box).map(([side, length]) => [side, `${length}px`]));
   return h(lag === 0 ? ".band.now" : ".band", { style }, h("p.clip", {}, label(lag)));
 }

@@ -158,8 +158,6 @@ on("model", () => {
   opened = dynamic ? id : null;
   const first = { log: null, timeline: null, cards: null, error: null, of: "filter", ...AFRESH };
   Object.assign(course, first, { ahead: Math.min(dynamic?.steps ?? USUAL_AHEAD, 1000) });
-  if (!dynamic) return;
-  Object.assign(course, JSON.parse(sessionStorage.getItem(`course ${id}`)));
-  state.intervening = false;
+  if (dynamic) Object.assign(course, JSON.parse(sessionStorage.getItem(`course ${id}`)));
   update("course");
 });

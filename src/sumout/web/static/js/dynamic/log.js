@@ -2,10 +2,10 @@
 
 import { download } from "../base/api.js";
 import { dialog } from "../base/dialogs.js";
-import { h, icon, refill } from "../base/dom.js";
+import { h, refill } from "../base/dom.js";
 import { counted } from "../base/format.js";
 import { modelPath, on } from "../base/store.js";
-import { hint } from "../base/widgets.js";
+import { firstSteps, hint } from "../base/widgets.js";
 import { chooseFile } from "../files/files.js";
 import { AFRESH, changeLog, course } from "./course.js";
 
@@ -30,8 +30,6 @@ const keep = () => download(modelPath("log/download"), course.sequence === null 
 function paint() {
   const { name, rows, sequences, entries, notices = [] } = course.log ?? {};
   const size = rows > 0 && [sequences > 1 && counted(sequences, "sequence"), counted(rows, "step")].filter(Boolean);
-  const advice = ([name, title, text]) =>
-    h("li", {}, icon(name), h("", {}, h("h3", {}, title), h("p.muted", {}, text)));
   refill(
     element,
     h("h3", {}, "Log"),
@@ -48,7 +46,7 @@ function paint() {
       size && entries > 0 && clear("Drop the entries", { entries_only: true }, { span: null }),
       (size || entries > 0) && clear("Clear the log", {}, AFRESH),
     ),
-    h("ul.steps", {}, ADVICE.slice(size ? 1 : 0).map(advice)),
+    firstSteps(ADVICE.slice(size ? 1 : 0)),
   );
 }
 

@@ -1,6 +1,6 @@
 // The strip under the stage: the plot of beliefs over time, and the controls that say which beliefs.
 
-import { download } from "../base/api.js";
+import { download, messageOf } from "../base/api.js";
 import { byId, fill, h, icon, iconButton, refill, repeating, select } from "../base/dom.js";
 import { modelPath, on, state } from "../base/store.js";
 import "./bands.js";
@@ -62,7 +62,7 @@ function sequencePicker({ id, ids, sequences: n }) {
 function noted({ timeline, error }) {
   const fault = (text, action, onclick) =>
     h("p.fault", {}, icon("warning"), ` ${text}. `, h("button.link", { onclick }, action));
-  if (error) return fault(error.message, "Try again", () => follow({ sequence: null, span: null }));
+  if (error) return fault(messageOf(error), "Try again", () => follow({ sequence: null, span: null }));
   if (!timeline) return null;
   const { impossible, impossible_time: time, clock, estimated, skips, notices } = timeline;
   const remarks = [

@@ -4,7 +4,8 @@ import { toast } from "../base/dialogs.js";
 import { nameShown, state, titleOf, update } from "../base/store.js";
 import { edit } from "../files/models.js";
 import { fetched } from "./fetched.js";
-import { editTable } from "./grid.js";
+
+export const addNode = async (near) => (await import("./adding.js")).offerNode(near);
 
 export async function removeNode(name) {
   const shown = nameShown(name);
@@ -56,5 +57,5 @@ export async function editParameters(node) {
   if (node.kind === "decision") return toast("A decision has options and no parameters. Its policy is worked out.");
   if (node.kind === "gate") return (await import("./gate.js")).editGate(node);
   const form = node.kind === "utility" ? (await fetched("definition", node))[0].form : node.kind;
-  return form === "formula" ? writeFormula(node) : editTable(node);
+  return form === "formula" ? writeFormula(node) : (await import("./grid.js")).editTable(node);
 }

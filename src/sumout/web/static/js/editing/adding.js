@@ -98,7 +98,7 @@ function partsOf(form, box) {
   return parts[form]?.() ?? [states()];
 }
 
-export function addNode(near = centre()) {
+export function offerNode(near = centre()) {
   const name = h("input");
   const states = h("input", { value: "no, yes" });
   const offered = Object.keys(FORMS).filter((form) => suitsModel(form) && (!NEEDS[form] || nodes().some(NEEDS[form])));
@@ -106,7 +106,7 @@ export function addNode(near = centre()) {
     offered.map((each) => [each, FORMS[each][0]]),
     { onchange: () => (parts = show()) },
   );
-  const [about, details] = [hint(), h(".details")];
+  const [about, details] = [hint(), h(".kind-fields")];
   const lasting = state.model.dynamic && h("input", { type: "checkbox" });
 
   let onShow = [];

@@ -2,18 +2,10 @@
 
 import { dialog } from "../base/dialogs.js";
 import { field, fill, h } from "../base/dom.js";
-import { NUMBER_ADVICE, counted, parseNumber } from "../base/format.js";
+import { counted, cutsIn, numberIn } from "../base/format.js";
 import { titleOf } from "../base/store.js";
 import { hint } from "../base/widgets.js";
 import { fetched } from "./fetched.js";
-
-function parseCuts(text) {
-  const words = text.split(/,?[\s;]+/).filter(Boolean);
-  const cuts = words.flatMap((word) => (/[,.].*[,.]/.test(word) ? word.split(",") : word)).map(parseNumber);
-  if (cuts.some(Number.isNaN)) throw new Error(NUMBER_ADVICE);
-  if (cuts.some((cut, i) => cut <= cuts[i - 1])) throw new Error("Each cut must be greater than the one before it");
-  return cuts;
-}
 
 /** A box for cuts, which shows the bins that they make. `read` gives them, or throws what is wrong. */
 export function cutsField(label, cuts = [], whenEmpty = "") {
@@ -21,7 +13,7 @@ export function cutsField(label, cuts = [], whenEmpty = "") {
   const bins = hint();
   function show() {
     try {
-      const found = parseCuts(box.value);
+      const found = cutsIn(box.value);
       const ranges = found.map((cut, i) => (i ? `${found[i - 1]} to ${cut}` : `below ${cut}`));
       const all = [...ranges, `${found.at(-1)} and above`];
       fill(bins, found.length ? `${counted(all.length, "bin")}: ${all.join("; ")}` : whenEmpty);
@@ -31,7 +23,7 @@ export function cutsField(label, cuts = [], whenEmpty = "") {
   }
   show();
   function read() {
-    const found = parseCuts(box.value);
+    const found = cutsIn(box.value);
     if (!found.length && !whenEmpty) throw new Error("Give at least one cut");
     return found.length ? found : null;
   }
@@ -44,11 +36,7 @@ export const parentCutsField = (name) =>
 /** Two boxes for the ends of a range, where an empty one is no limit. */
 export function rangeField(ends) {
   const boxes = ends.map((end) => h("input", { value: end ?? "", placeholder: "No limit" }));
-  function read() {
-    const [low, high] = boxes.map((box) => (box.value.trim() ? parseNumber(box.value) : null));
-    if ([low, high].some(Number.isNaN)) throw new Error(NUMBER_ADVICE);
-    return [low, high];
-  }
+  const read = () => boxes.map((box) => (box.value.trim() ? numberIn(box.value) : null));
   return { element: h(".pair", {}, field("Least value", boxes[0]), field("Greatest value", boxes[1])), read };
 }
 

@@ -1,13 +1,12 @@
 // The side panel's editor: a node's names, states and arcs, and the ways to its parameters.
 
 import { field, h, icon, iconButton } from "../base/dom.js";
-import { NUMBER_ADVICE, parseNumber } from "../base/format.js";
+import { capital, numberIn, parseNumber } from "../base/format.js";
 import { nodePicker } from "../base/picker.js";
 import { choose, nameShown, state } from "../base/store.js";
 import { hint } from "../base/widgets.js";
 import { edit } from "../files/models.js";
 import { addArc, editParameters, removeArc, removeNode } from "./actions.js";
-import { editBins, editParentBins } from "./bins.js";
 import { stateNoun } from "./kinds.js";
 import { textBox } from "./typing.js";
 
@@ -20,7 +19,7 @@ const PARAMETERS = {
   utility: "utility",
 };
 
-const capital = (text) => text[0].toUpperCase() + text.slice(1);
+const bins = () => import("./bins.js");
 
 function naming(node) {
   function box(spec, label, value, body) {
@@ -50,9 +49,8 @@ function newState(node, noun) {
   const cut = node.cuts && draft("input", "The value from which it holds", { placeholder: "From", size: 5 });
   async function onsubmit(event) {
     event.preventDefault();
-    if (cut && Number.isNaN(parseNumber(cut.value))) throw new Error(NUMBER_ADVICE);
     const typed = [name, cut].filter(Boolean).map((box) => [box, box.value]);
-    const added = { op: "add_state", name: name.value, cut: cut && parseNumber(cut.value) };
+    const added = { op: "add_state", name: name.value, cut: cut && numberIn(cut.value) };
     form.reset();
     await edit(() => ({ ...added, node: node.name })).catch((error) => {
       for (const [box, text] of typed) box.value = text;
@@ -78,7 +76,7 @@ function states(node) {
     node.cuts &&
       hint(
         node.cuts.length ? `Bins of a number, cut at ${node.cuts.join(", ")}. ` : "One bin of a number. ",
-        h("button.link", { onclick: () => editBins(node) }, "Edit the bins"),
+        h("button.link", { onclick: async () => (await bins()).editBins(node) }, "Edit the bins"),
       ),
     isGate && hint("It is in the second when enough of its inputs are active."),
     node.states.map(row),
@@ -113,7 +111,10 @@ function parents(node) {
     isNumber(parent) &&
     h(
       "button.link",
-      { onclick: () => editParentBins(node, parent), "aria-label": `Edit the bins of ${nameShown(parent.name)}` },
+      {
+        onclick: async () => (await bins()).editParentBins(node, parent),
+        "aria-label": `Edit the bins of ${nameShown(parent.name)}`,
+      },
       "Bins",
     );
   return h(

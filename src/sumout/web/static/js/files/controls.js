@@ -4,7 +4,8 @@ import { dialog, toast } from "../base/dialogs.js";
 import { field, fill, h, icon } from "../base/dom.js";
 import { on, state } from "../base/store.js";
 import { edit } from "./models.js";
-import { save, saveAs } from "./saving.js";
+
+export const save = async () => (await import("./saving.js")).save();
 
 function describe() {
   const { model } = state;
@@ -20,7 +21,7 @@ function describe() {
   async function rename() {
     await submit();
     close();
-    await saveAs();
+    await (await import("./saving.js")).saveAs();
   }
   const file =
     model.can_save &&

@@ -1,6 +1,6 @@
 // The opening page: the examples, the ways to start, the models that are open, and work that was not saved.
 
-import { call } from "../base/api.js";
+import { call, messageOf } from "../base/api.js";
 import { dialog } from "../base/dialogs.js";
 import { byId, h, icon, iconButton, refill } from "../base/dom.js";
 import { counted } from "../base/format.js";
@@ -43,15 +43,27 @@ function opened(model) {
   );
 }
 
-export async function showHome() {
+/** What the server holds: the work that was not saved, and the open models. */
+async function held() {
   const [models, unsaved] = await Promise.all([call("GET", "models"), call("GET", "unsaved")]);
   const left = unsaved.length > 0 && (await import("./recovery.js")).unsavedList(unsaved, showHome);
+  return [
+    left && [h("h2", {}, "Not saved last time"), left],
+    models.length > 0 && [h("h2", {}, "Open now"), h(".stack", {}, models.map(opened))],
+  ];
+}
+
+const unknown = (error) => [
+  h("h2", {}, "Open now"),
+  h(".opened.row", {}, h("p.fault.grow", {}, messageOf(error)), h("button", { onclick: showHome }, "Try again")),
+];
+
+export async function showHome() {
   refill(
     byId("home"),
     h("h1", {}, "See what your evidence says"),
     h("p.muted", {}, "Open a Bayesian network, click what you know, and every belief follows."),
-    left && [h("h2", {}, "Not saved last time"), left],
-    models.length > 0 && [h("h2", {}, "Open now"), h(".stack", {}, models.map(opened))],
+    await held().catch(unknown),
     h("h2", {}, "Examples"),
     h(
       ".tiles",

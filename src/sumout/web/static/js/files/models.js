@@ -5,6 +5,17 @@ import { modelPath, state, update } from "../base/store.js";
 import { currentFindings, forget, onStale, restart, storedFindings } from "../findings/findings.js";
 import { following } from "../findings/following.js";
 
+/** What belongs to one model, and so starts afresh with the next. */
+const FRESH = {
+  other: null,
+  cursor: null,
+  editing: false,
+  intervening: false,
+  samples: null,
+  assumeCausal: false,
+  deciding: {},
+};
+
 let queue = Promise.resolve();
 
 /** Run after every change that is under way, so that each is made to the revision that the last one left. */
@@ -25,7 +36,7 @@ export const show = (model, { target = null } = {}) =>
     // After a restart, `main` may be another model than the one that this tab's findings were for.
     const isKnown = sessionStorage.getItem(`name ${model.id}`) === model.name;
     forget();
-    Object.assign(state, { target, other: null, cursor: null, samples: null, assumeCausal: false, editing: false });
+    Object.assign(state, FRESH, { target });
     take(model);
     update("beliefs");
     restart(isKnown ? storedFindings(model.id) : new Map());
@@ -66,7 +77,7 @@ function change(verb, edit) {
     const model = await call("POST", modelPath(verb), { body, query: { revision: state.model.revision } });
     if (model.id !== state.model?.id) return;
     if ((body?.op === "move" && !model.dynamic) || body?.op.endsWith("_scenario")) update("marks", { model });
-    else revised(model, following({ verb, body, model }));
+    else revised(model, following({ body, model }));
   }).catch((error) => {
     if (error.kind === "Stale") refresh();
     throw error;

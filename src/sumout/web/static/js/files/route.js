@@ -31,13 +31,17 @@ async function follow() {
 
 /** Show what the address names, or else the model that the server was started with. */
 export async function start() {
-  const [models, unsaved] = await Promise.all([call("GET", "models"), call("GET", "unsaved")]);
+  const models = await call("GET", "models").catch(() => []); // the opening page then says what is wrong
   const wanted = location.hash === HOME ? [] : [location.hash.slice(1), "main"];
   const id = wanted.find((each) => models.some((model) => model.id === each));
   if (!history.state || location.hash !== `#${id}`) history.replaceState({}, "", HOME);
   on("model", record);
   addEventListener("popstate", follow);
-  await (id ? open(id) : closeView());
-  const work = id === "main" && unsaved.find((each) => each.of_main);
+  try {
+    if (id) await open(id);
+  } finally {
+    if (!state.model) closeView();
+  }
+  const work = id === "main" && (await call("GET", "unsaved")).find((each) => each.of_main);
   if (work) (await import("./recovery.js")).offerBack(work);
 }

@@ -1,6 +1,6 @@
 // The states of a discrete node, as bars that a click enters a finding on.
 
-import { hasMoved } from "../answers/movement.js";
+import { hasMoved } from "./movement.js";
 import { fill, h } from "../base/dom.js";
 import { figure, percent } from "../base/format.js";
 import { nameShown, state } from "../base/store.js";

@@ -2,9 +2,10 @@
 
 import { toast } from "../base/dialogs.js";
 import { h } from "../base/dom.js";
+import { numberIn } from "../base/format.js";
 import { state, titleOf } from "../base/store.js";
 import { clearFinding, setFinding } from "./findings.js";
-import { numberIn, parseValue, rangeText } from "./ranges.js";
+import { parseValue, rangeText } from "./ranges.js";
 import { kindOf, takesPartial } from "./values.js";
 
 export function valueBox(node, tabIndex) {

@@ -1,6 +1,6 @@
 // A table of beliefs, with a column for each scenario and the variables that differ most first.
 
-import { movement } from "../answers/movement.js";
+import { movement } from "./movement.js";
 import { h, icon } from "../base/dom.js";
 import { counted, figure } from "../base/format.js";
 import { state, titleOf } from "../base/store.js";

@@ -9,8 +9,6 @@ import { query } from "./sources.js";
 import { allowing, fits, takesPartial, weightsOf } from "./values.js";
 import { waiting } from "./waiting.js";
 
-export { addSource } from "./sources.js";
-
 const BLAMING = ["ImpossibleEvidence", "EvidenceError", "NotIdentifiable", "Unreliable"]; // errors that a finding causes
 
 let steps = []; // changes that await their answer, each a function from findings to findings

@@ -2,9 +2,10 @@
 
 import { dialog } from "../base/dialogs.js";
 import { field, fill, h, select } from "../base/dom.js";
+import { numberIn } from "../base/format.js";
 import { state, titleOf } from "../base/store.js";
 import { setFinding } from "./findings.js";
-import { numberIn, rangeOf, typedEnd } from "./ranges.js";
+import { rangeOf, typedEnd } from "./ranges.js";
 import { allowing, isMeasured, kindOf, weightsOf } from "./values.js";
 
 /** Each part gives its element, and `read`, which gives the finding's value, or null for none, or throws advice. */
@@ -56,7 +57,7 @@ function rangePart(node, value) {
     text === texts[at] ? given[at] : !text.trim() ? null : cuts ? +text : numberIn(text);
   const advice = node.cuts ? "The value lies between these ends of its bins." : "The value lies between these ends.";
   return {
-    element: [h("p.muted", {}, advice), h(".ends-of-range", {}, field("From", boxes[0]), field("To", boxes[1]))],
+    element: [h("p.muted", {}, advice), h(".pair", {}, field("From", boxes[0]), field("To", boxes[1]))],
     read: () => rangeOf(node, ...boxes.map(end)),
   };
 }

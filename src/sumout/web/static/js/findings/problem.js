@@ -1,5 +1,6 @@
 // The banner that says why findings were refused, and offers the ways out.
 
+import { mayPass } from "../base/api.js";
 import { byId, h, icon, refill } from "../base/dom.js";
 import { nameShown, on, state, update } from "../base/store.js";
 import { consequencesOf, firstAwaited } from "../decisions/diagram.js";
@@ -9,7 +10,6 @@ import { decideWith, restart, setFindings, trustModel, useSamples, without } fro
 
 const SAMPLES = 50_000;
 const MOST_OPTIONS = 6; // of a decision, that are offered as buttons
-const PASSING = ["Offline", "Failed", "Busy"]; // errors that may not come again
 const HEADINGS = {
   TooLarge: "Too large for an exact answer",
   NotIdentifiable: "The data cannot answer this",
@@ -73,8 +73,7 @@ function unanswered({ error, attempted }) {
     !isLocal && offered("method") && state.samples && button("Answer exactly", () => useSamples(null, attempted)),
     !isLocal && error.kind === "TooLarge" && sampling(attempted),
     offered("assume_causal") && button(trusting, () => trustModel(attempted)),
-    (PASSING.includes(error.kind) || !state.beliefs) &&
-      button("Try again", () => (state.prior ? setFindings : restart)(attempted)),
+    (mayPass(error) || !state.beliefs) && button("Try again", () => (state.prior ? setFindings : restart)(attempted)),
   ];
   const plain = offered("assume_causal") ? "The direction of an arc is unknown" : "No answer";
   return [HEADINGS[error.kind] ?? plain, sentence(error.message), ways];

@@ -1,7 +1,7 @@
 // Numbers and ranges as people type them. The ends of a range are included, so "> 38" begins at the next float above 38:
 // the difference counts where a number has a probability of its own, as 0 has for max(0, X).
 
-import { NUMBER_ADVICE, parseNumber } from "../base/format.js";
+import { NUMBER_ADVICE, numberIn } from "../base/format.js";
 import { splitsBin } from "./values.js";
 
 const ADVICE = `${NUMBER_ADVICE}; or a range such as > 38 or 36 to 38`;
@@ -14,13 +14,6 @@ function next(x, direction) {
   const floats = new Float64Array([x]);
   new BigInt64Array(floats.buffer)[0] += BigInt(direction * Math.sign(x));
   return floats[0] + 0;
-}
-
-/** The number that was typed. It throws if there is none. */
-export function numberIn(text, advice = NUMBER_ADVICE) {
-  const number = parseNumber(text);
-  if (Number.isNaN(number)) throw new Error(advice);
-  return number;
 }
 
 /** The finding that a number lies between two ends, of which one may be null. It throws if the node cannot take it. */

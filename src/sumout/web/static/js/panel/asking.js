@@ -1,6 +1,6 @@
 // Sections of the side panel that ask the server. They ask one after another, once the bars have been painted.
 
-import { call } from "../base/api.js";
+import { call, mayPass, messageOf } from "../base/api.js";
 import { h, refill } from "../base/dom.js";
 import { modelPath, state } from "../base/store.js";
 import { hint } from "../base/widgets.js";
@@ -67,7 +67,8 @@ export function questionsView(questions, about = () => ({})) {
     try {
       return await section.answer({ ...subject, ask, signal, options, again });
     } catch (error) {
-      return own.signal.aborted ? line("Cancelled", "Ask again", () => again()) : hint(withTitles(error.message));
+      const text = own.signal.aborted ? "Cancelled" : withTitles(messageOf(error));
+      return own.signal.aborted || mayPass(error) ? line(text, "Ask again", () => again()) : hint(text);
     } finally {
       clearTimeout(slow);
     }

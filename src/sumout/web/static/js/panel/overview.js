@@ -2,10 +2,10 @@
 
 import { accuracyView } from "../answers/accuracy.js";
 import { movedView } from "../answers/moved.js";
-import { h, icon } from "../base/dom.js";
+import { h } from "../base/dom.js";
 import { state } from "../base/store.js";
 import { joined } from "../base/views.js";
-import { hint } from "../base/widgets.js";
+import { fact, firstSteps, hint } from "../base/widgets.js";
 import { strategyView } from "../decisions/strategy.js";
 import { logView } from "../dynamic/log.js";
 import { scenariosView } from "../findings/scenarios.js";
@@ -19,15 +19,14 @@ const STEPS = [
 
 function summaryView() {
   const { model } = state;
-  const fact = (n, noun) =>
-    h("", {}, h("strong.number", {}, n.toLocaleString("en")), h("span.hint", {}, n === 1 ? noun : `${noun}s`));
+  const count = (n, noun) => fact(n.toLocaleString("en"), n === 1 ? noun : `${noun}s`);
   const arcs = model.dynamic?.arcs ?? model.nodes.reduce((sum, node) => sum + node.parents.length, 0);
   const element = h(
     "section",
     {},
     h("h2", {}, model.title && model.title !== "unknown" ? model.title : model.name),
     model.description && h("p.muted", {}, model.description),
-    h(".facts", {}, fact(model.variables, "variable"), fact(arcs, "arc"), fact(model.parameters, "parameter")),
+    h(".facts", {}, count(model.variables, "variable"), count(arcs, "arc"), count(model.parameters, "parameter")),
   );
   return { element };
 }
@@ -38,8 +37,7 @@ function notesView() {
 }
 
 function stepsView() {
-  const step = ([name, title, text]) => h("li", {}, icon(name), h("", {}, h("h3", {}, title), h("p.muted", {}, text)));
-  const element = h("section", {}, h("ul.steps", {}, STEPS.map(step)));
+  const element = h("section", {}, firstSteps(STEPS));
   return { element, paint: () => (element.hidden = state.findings.size > 0) };
 }
 

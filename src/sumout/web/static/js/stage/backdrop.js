@@ -1,6 +1,6 @@
 // What is painted behind the cards: the arcs, and a plain box for each node that has no card.
 
-import { movement } from "../answers/movement.js";
+import { movement } from "../findings/movement.js";
 import { byId, h } from "../base/dom.js";
 import { on, state, titleOf } from "../base/store.js";
 import { drawArcs } from "./arcs.js";

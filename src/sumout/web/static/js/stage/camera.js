@@ -60,11 +60,16 @@ function fly(to, zoom, instantly) {
   step();
 }
 
+/** The box around some cards. */
+export function boundsOf(nodes) {
+  const reach = (axis, side) => side * Math.max(...nodes.map((node) => side * node.at[axis] + node.size[axis] / 2));
+  return { left: reach(0, -1), right: reach(0, 1), top: reach(1, -1), bottom: reach(1, 1) };
+}
+
 export function fit(nodes = [...state.nodes.values()], instantly = false) {
   measure();
-  const reach = (axis, side) => side * Math.max(...nodes.map((node) => side * node.at[axis] + node.size[axis] / 2));
-  const band = state.model.dynamic ? BAND : 0;
-  const [left, right, top, bottom] = [reach(0, -1), reach(0, 1), reach(1, -1) - band, reach(1, 1)];
+  const { left, right, bottom, top: highest } = boundsOf(nodes);
+  const top = highest - (state.model.dynamic ? BAND : 0);
   const room = [camera.width - 2 * MARGIN.side, camera.height - MARGIN.top - MARGIN.bottom];
   const zoom = Math.max(
     LEAST,
@@ -73,11 +78,25 @@ export function fit(nodes = [...state.nodes.values()], instantly = false) {
   fly([(left + right) / 2, (top + bottom + (MARGIN.bottom - MARGIN.top) / zoom) / 2], zoom, instantly);
 }
 
-/** All of the model. If that is too small to read and it has a target, the target amid its neighbours. */
+/**
+ * All of the model. If that is too small to read, the target amid its neighbours; and without one, in a learned model,
+ * whose arrangement nobody knows by sight, the node with the most arcs.
+ */
 export function firstView() {
   fit(undefined, true);
-  if (state.target !== null && camera.zoom < READABLE) fly(nearest(state.nodes.get(state.target)), READABLE, true);
-  else if (state.model.dynamic && camera.zoom < LEGIBLE) showLaterSlice();
+  const { learned, dynamic } = state.model;
+  const chief = state.nodes.get(state.target) ?? (learned && !dynamic && busiest());
+  if (chief && camera.zoom < READABLE) fly(nearest(chief), READABLE, true);
+  else if (dynamic && camera.zoom < LEGIBLE) showLaterSlice();
+}
+
+function busiest() {
+  const ends = [...state.nodes.values()].flatMap(({ name, parents }) => [
+    name,
+    ...parents.flatMap((each) => [each, name]),
+  ]);
+  const [name] = [...Map.groupBy(ends, String).values()].reduce((a, b) => (b.length > a.length ? b : a));
+  return state.nodes.get(name);
 }
 
 function showLaterSlice() {

@@ -2,8 +2,7 @@
 
 import { byId } from "../base/dom.js";
 import { choose, compare, state, update } from "../base/store.js";
-import { addArc, moveNode } from "../editing/actions.js";
-import { addNode } from "../editing/adding.js";
+import { addArc, addNode, moveNode } from "../editing/actions.js";
 import { pointer, redraw } from "./backdrop.js";
 import { pan, reveal, toWorld, zoomBy } from "./camera.js";
 import { FAR, isFar } from "./cards.js";

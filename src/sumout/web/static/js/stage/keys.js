@@ -3,9 +3,8 @@
 import { dialog } from "../base/dialogs.js";
 import { byId, h, speak } from "../base/dom.js";
 import { choose, compare, state, titleOf, update } from "../base/store.js";
-import { editParameters, moveNode, removeNode } from "../editing/actions.js";
-import { addNode } from "../editing/adding.js";
-import { save } from "../files/saving.js";
+import { addNode, editParameters, moveNode, removeNode } from "../editing/actions.js";
+import { save } from "../files/controls.js";
 import { redo, undo } from "../files/models.js";
 import { momentsText } from "../findings/density.js";
 import { beliefText } from "../findings/estimates.js";
@@ -102,7 +101,7 @@ function step(from, [dx, dy]) {
 }
 
 function inWords(node) {
-  if (node.role !== "chance") return cardOf(node.name)?.querySelector(".beliefs, .mean").innerText ?? "";
+  if (node.role !== "chance") return cardOf(node.name)?.querySelector(".beliefs, .expected").innerText ?? "";
   const marginal = state.beliefs?.marginals[node.name];
   if (!node.discrete) return marginal ? momentsText(marginal) : "";
   return node.states

@@ -1,7 +1,7 @@
 // The first rows of a table, under a head that says how each column is read, and can change that.
 
 import { h } from "../base/dom.js";
-import { counted, figure, parseNumber } from "../base/format.js";
+import { capital, counted, cutsIn, figure } from "../base/format.js";
 import { entry, toggled, without } from "./choices.js";
 import { box, listOf } from "./controls.js";
 import { variables } from "./uses.js";
@@ -28,12 +28,11 @@ function setKind(choices, { name }, kind) {
 
 function cutsBox(choices, column, cuts) {
   const commit = (text) => {
-    const numbers = text
-      .split(/[;,]?\s+|;/)
-      .filter(Boolean)
-      .map(parseNumber);
-    if (!numbers.every((x, i) => x > (numbers[i - 1] ?? -Infinity))) return "Type rising numbers, with spaces between";
-    setKind(choices, column, numbers);
+    try {
+      setKind(choices, column, cutsIn(text));
+    } catch (error) {
+      return error.message;
+    }
   };
   return box(cuts.join(" "), commit, { placeholder: "Such as 18 65", "aria-label": `Cuts of ${column.name}` });
 }
@@ -81,11 +80,7 @@ const matchControls = (choices, column, place, options) => [
 
 function summary({ kind, states, n_states: count, missing, span, left_out: why }) {
   const listed = `${counted(count, kind === "binned" ? "bin" : "state")}: ${states.join(", ")}`;
-  const text = why
-    ? why[0].toUpperCase() + why.slice(1)
-    : count
-      ? listed
-      : span && `From ${figure(span[0], 6)} to ${figure(span[1], 6)}`;
+  const text = why ? capital(why) : count ? listed : span && `From ${figure(span[0], 6)} to ${figure(span[1], 6)}`;
   return [
     text && h("span.summary", { title: text }, text),
     missing > 0 && h("span.gaps", {}, `${missing.toLocaleString("en")} missing`),

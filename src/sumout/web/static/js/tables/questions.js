@@ -1,7 +1,7 @@
 // The questions that a table raises, each with its remedies as controls, and the answers that were given.
 
 import { h, icon } from "../base/dom.js";
-import { counted } from "../base/format.js";
+import { capital, counted } from "../base/format.js";
 import { nameShown } from "../base/store.js";
 import { toggled, without } from "./choices.js";
 import { listOf, numberBox } from "./controls.js";
@@ -18,7 +18,6 @@ const NUMBERS = {
   hours: { least: 1, placeholder: "Hours" },
 };
 
-const capital = (text) => text[0].toUpperCase() + text.slice(1);
 const labelled = (text, ...controls) => h(".row.remedy", { role: "group", "aria-label": text }, text, controls);
 
 /** A variable is called what its card calls it, unless the file has that very name for a column. */
