@@ -1,4 +1,4 @@
-"""What must hold across the parts of the page: from model to model, for the keyboard's focus, and when requests fail."""
+"""What must hold across the parts of the page: from model to model, for the focus, and when requests fail."""
 
 from playwright.sync_api import expect
 from workbench import assert_shows, bar, button, card, press, settled

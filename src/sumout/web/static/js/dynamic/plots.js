@@ -54,13 +54,14 @@ function numberRow({ variable, observed }, { mean, low, high }, xs, isSingle) {
     ["dots", mean.length <= MOST_DOTS ? dots.join("") : ""],
   ];
   const range = (...values) => values.map((value) => figureAt(value, most - least));
-  const ends = mean.length > 0 && range(most, least).map((text) => h("span.number", {}, text));
+  const text = (moments) => (moments.sd ? momentsText(moments) : figureAt(moments.mean, most - least, 5));
+  const ends = mean.length > 0 && range(most, least).map((end) => h("span.number", {}, end));
   function read(column) {
     const now = state.beliefs?.marginals[variable];
-    if (column === undefined) return now ? momentsText(now) : "–";
+    if (column === undefined) return now ? text(now) : "–";
     if (column >= mean.length) return "–";
     if (!isSingle(column)) return range(low[column], high[column]).join(" to ");
-    return momentsText({ mean: mean[column], sd: (high[column] - mean[column]) / 2 });
+    return text({ mean: mean[column], sd: (high[column] - mean[column]) / 2 });
   }
   const picture = h(".scaled", {}, drawing("", ...(mean.length ? paths : [])), ends);
   return row(".number-lane", `Mean, and ${isSingle(0) ? "a band of 2 sd" : "the extremes"}`, picture, read);

@@ -64,12 +64,6 @@ export async function showHome() {
     h("h1", {}, "See what your evidence says"),
     h("p.muted", {}, "Open a Bayesian network, click what you know, and every belief follows."),
     await held().catch(unknown),
-    h("h2", {}, "Examples"),
-    h(
-      ".tiles",
-      {},
-      EXAMPLES.map(([name, title, text]) => tile("graph", title, text, () => create(name))),
-    ),
     h("h2", {}, "Your own"),
     h(
       ".tiles",
@@ -81,6 +75,12 @@ export async function showHome() {
         chooseFile(true),
       ),
       tile("pencil", "Draw a new one", "Add nodes and arcs, and fill in their CPTs.", () => create(null)),
+    ),
+    h("h2", {}, "Examples"),
+    h(
+      ".tiles",
+      {},
+      EXAMPLES.map(([name, title, text]) => tile("graph", title, text, () => create(name))),
     ),
   );
 }

@@ -29,7 +29,7 @@ export function offerBack(work) {
       h(
         "p",
         {},
-        `${work.name} had changes that were not saved when the workbench stopped. The last was on ${when(work)}.`,
+        `${work.name} had changes that were not saved when the workbench stopped. The last change was on ${when(work)}.`,
       ),
       !work.in_place &&
         h("p", {}, "The model has changed since then, so your version opens beside it. Nothing is overwritten."),

@@ -99,14 +99,21 @@ function utilityRows(columns) {
   return canDecide() && h("tbody", {}, row("Expected utility", "expected_utility"), equivalent);
 }
 
+/** A variable with a finding differs as a matter of course, so it comes after the others that differ. */
+const place = ({ size, isGiven }) => (!size ? 0 : isGiven ? 1 : 2);
+
 /** Of the variables whose name or title has `text`, the `most` that differ most. */
 export function differencesTable(columns, { text, most, more, ...folding }) {
   const answers = columns.flatMap(({ beliefs }) => beliefs ?? []);
   const isSought = (node) => `${node.name}\n${titleOf(node)}`.toLowerCase().includes(text.trim().toLowerCase());
   const ranking = [...state.nodes.values()]
     .filter((node) => node.role !== "utility" && isSought(node))
-    .map((node) => ({ node, size: difference(node, answers) }))
-    .sort((a, b) => b.size - a.size);
+    .map((node) => ({
+      node,
+      size: difference(node, answers),
+      isGiven: columns.some(({ findings }) => findings.has(node.name)),
+    }))
+    .sort((a, b) => place(b) - place(a) || b.size - a.size);
   const hidden = ranking.length - most;
   const corner = h("th", { scope: "col" }, "Variable", h("small", {}, "Most different first"));
   return h(

@@ -6,7 +6,7 @@ import { numberIn } from "../base/format.js";
 import { state, titleOf } from "../base/store.js";
 import { setFinding } from "./findings.js";
 import { rangeOf, typedEnd } from "./ranges.js";
-import { allowing, isMeasured, kindOf, weightsOf } from "./values.js";
+import { allowing, isMeasured, isPartial, kindOf, weightsOf } from "./values.js";
 
 /** Each part gives its element, and `read`, which gives the finding's value, or null for none, or throws advice. */
 function setPart(node, value) {
@@ -80,7 +80,9 @@ export function findingForm(node) {
     fill(content, part.element);
   }
 
-  show(parts.find((part) => part.kind === kindOf(value)) ?? parts[0]);
+  const usual = node.states.length === 2 ? "likelihood" : parts[0].kind; // to rule out one of two is a plain finding
+  const wanted = isPartial(value) ? kindOf(value) : usual;
+  show(parts.find((part) => part.kind === wanted) ?? parts[0]);
   dialog({
     title: `What is known of ${titleOf(node)}`,
     body: [parts.length > 1 && h(".segments", {}, tabs), content],
