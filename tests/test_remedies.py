@@ -19,7 +19,9 @@ from sumout import remedies as shared
 from sumout.cli import remedies as shell
 from sumout.cli.app import build
 from sumout.data.source import DataOptions
+from sumout.distributions.categorical import UnknownState
 from sumout.errors import notice, prefixed
+from sumout.formats.source import MissingFile
 from sumout.sequence.dynamic.logs import LogOptions
 
 ROOT = Path(sumout.__file__).parent
@@ -85,6 +87,15 @@ def test_a_message_keeps_its_parts_wherever_it_goes():
         for each in (carrier, pickle.loads(pickle.dumps(carrier))):
             assert (each.problem, each.remedies) == (before + message.problem, (CHOICE,))
     assert (DataError("Plain").problem, Notice("Plain").remedies) == ("Plain", ())
+
+
+@pytest.mark.parametrize("kind", [Notice, DataError, FormatError, MissingFile, UnknownState, sumout.NotIdentifiable])
+def test_the_text_of_an_error_is_a_plain_string_that_any_serialiser_takes(kind):
+    error = kind(message := Message("Two sheets", CHOICE))
+    for each in (error, pickle.loads(pickle.dumps(error)), pickle.loads(pickle.dumps(kind(Message(error))))):
+        texts = [str(each), f"{each}", each.args[0], each.problem, getattr(each, "message", "")]
+        assert {type(text) for text in [*texts, str(message), f"{message}"]} == {str}
+        assert (str(each), each.remedies) == (message, (CHOICE,))
 
 
 def rows(header, *lines):

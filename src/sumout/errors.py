@@ -47,7 +47,8 @@ class Message(str):
     """The text of an error or a notice as Python words it, which also holds its parts.
 
     Args:
-        problem: What is wrong and where, in words that suit any interface. A `Message` brings its remedies along.
+        problem: What is wrong and where, in words that suit any interface. A `Message`, an error or a notice
+            brings its remedies along.
         *parts: The settings that would mend it, and any further sentences of the problem.
 
     Example:
@@ -61,19 +62,18 @@ class Message(str):
     problem: str
     remedies: tuple[Remedy, ...]
 
-    def __new__(cls, problem: str, *parts: Remedy | str) -> Self:
+    def __new__(cls, problem: str | Exception, *parts: Remedy | str | Exception) -> Self:
         flat: list[Remedy | str] = []
         for part in (problem, *parts):
-            flat += [part.problem, *part.remedies] if isinstance(part, Message) else [part]
+            if isinstance(part, Message | _WithRemedies):
+                flat += [part.problem, *part.remedies]
+            else:
+                flat.append(part if isinstance(part, Remedy) else str(part))
         problem = sentences(part for part in flat if isinstance(part, str))
         remedies = tuple(part for part in flat if isinstance(part, Remedy))
         message = super().__new__(cls, sentences([problem, *map(str, remedies)]))
         message.problem, message.remedies = problem, remedies
         return message
-
-    def __str__(self) -> str:
-        """Itself, so that `str(error)` still has the parts."""
-        return self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Message, (self.problem, *self.remedies)
@@ -85,22 +85,28 @@ def sentences(texts: Iterable[str]) -> str:
     return "".join(text + (" " if text.endswith((".", "?")) else ". ") for text in earlier) + last
 
 
-def prefixed(words: str, cause: object) -> Message:
+def prefixed(words: str, cause: str | Exception) -> Message:
     """The message of an error or a notice with some words before it, such as a place. It keeps its remedies."""
-    message = Message(str(cause))
+    message = Message(cause)
     return Message(words + message.problem, *message.remedies)
 
 
 class _WithRemedies:
+    """Its text and `args` are plain, since many serialisers refuse a subclass of `str`. `parts` has the `Message`."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(str(each) if isinstance(each, Message) else each for each in args))
+        self.parts = args[0] if args and isinstance(args[0], Message) else Message(str(args[0]) if args else "")
+
     @property
     def problem(self) -> str:
         """What is wrong and where, without the `remedies`."""
-        return Message(str(self)).problem
+        return self.parts.problem
 
     @property
     def remedies(self) -> tuple[Remedy, ...]:
         """The settings that would mend it. Its text words them as Python's keywords."""
-        return Message(str(self)).remedies
+        return self.parts.remedies
 
 
 class SumoutError(_WithRemedies, Exception):
@@ -149,17 +155,25 @@ class FormatError(SumoutError, ValueError):
 
     def __init__(self, message: str, path: str | None = None, line: int | None = None) -> None:
         super().__init__(message, path, line)
-        self.message = message
+        self.message = str(message)
         self.path = path
         self.line = line
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without this, the pickling that Dask installs cannot rebuild a subclass that is also an `OSError`."""
-        return type(self), (self.message, self.path, self.line)
+        return type(self), (self.parts, self.path, self.line)
+
+    @property
+    def problem(self) -> str:
+        """What is wrong and where, without the `remedies`."""
+        return self._placed(self.parts.problem)
 
     def __str__(self) -> str:
+        return self._placed(self.message)
+
+    def _placed(self, text: str) -> str:
         place = ", ".join(part for part in (self.path, self.line and f"line {self.line}") if part)
-        return prefixed(f"{place}: ", self.message) if place else self.message
+        return f"{place}: {text}" if place else text
 
 
 class DataError(SumoutError, ValueError):

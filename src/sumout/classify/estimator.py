@@ -179,4 +179,4 @@ def also(ours: Any, theirs: str) -> Any:
 
 @cache
 def _both(ours: type[Any], theirs: type[Any]) -> type[Any]:
-    return type(theirs.__name__, (ours, theirs), {"__reduce__": lambda self: (ours, self.args)})
+    return type(theirs.__name__, (ours, theirs), {"__reduce__": lambda self: (ours, self.args, vars(self))})

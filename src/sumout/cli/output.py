@@ -56,7 +56,7 @@ def tell(message: str) -> None:
     print_lines(message.split("\n"), sys.stderr)
 
 
-def note(message: object) -> None:
+def note(message: str | Exception) -> None:
     tell(f"note: {worded(message)}")
 
 

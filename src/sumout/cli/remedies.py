@@ -27,9 +27,9 @@ def word_for(context: typer.Context | None) -> None:
     _running = context
 
 
-def worded(cause: object) -> str:
+def worded(cause: str | Exception) -> str:
     """The text of an error or a notice, without the remedies that the running command cannot apply."""
-    message = Message(str(cause))
+    message = Message(cause)
     advice = ((remedy.purpose, _advice(remedy, _running)) for remedy in message.remedies if _running)
     return Message(message.problem, *(f"To {purpose}, {how}" for purpose, how in advice if how))
 

@@ -158,7 +158,7 @@ def look_up(
             codes.append(code_of(states, cuts, value, notation))
         except DataError as error:
             codes.append(UNKNOWN)
-            faults[index] = str(error)
+            faults[index] = Message(error)
     coded = CodedCells(indices, np.array([*codes, MISSING], np.int32))
     if faults or (refusal is not None and UNKNOWN in codes and coded.count_unknown()):
         fatal = np.isin(indices, list(faults)) if refusal is None else coded.codes() == UNKNOWN
@@ -214,7 +214,7 @@ def measurements(table: Table, position: int, start: int, cells: Cells) -> Float
         try:
             numbers[index] = number_of(value, notation)
         except DataError as error:
-            faults[index] = str(error)
+            faults[index] = Message(error)
     for row in np.flatnonzero(np.isin(indices, list(faults)))[:1].tolist():
         raise DataError(prefixed(f"{table.place(start + row, position)}: ", faults[int(indices[row])]))
     return np.asarray(numbers[indices])

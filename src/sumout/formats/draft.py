@@ -11,7 +11,7 @@ import numpy as np
 from sumout import memory
 from sumout.arrays import Floats
 from sumout.distributions.categorical import checked_rows
-from sumout.errors import ModelError, listing
+from sumout.errors import Message, ModelError, listing
 from sumout.formats.scanner import floats
 from sumout.formats.source import ModelFile, Place
 from sumout.labels import Label, Labels
@@ -88,7 +88,7 @@ class DeclaredFamily(NamedTuple):
         try:
             checked_rows(rows, describe)
         except ModelError as error:
-            raise self.source.invalid(str(error), place(faulty[0])) from None
+            raise self.source.invalid(Message(error), place(faulty[0])) from None
 
     def flat(self, values: Sequence[float] | Floats, at: Place, *, child_first: bool = False) -> Discrete:
         """The node whose CPT is one list, in which the child changes fastest, or slowest if `child_first`."""
@@ -273,7 +273,7 @@ def network_of(source: ModelFile, nodes: Sequence[Node], places: Sequence[Place]
     try:
         return Network(nodes, **notes)
     except ModelError as error:
-        raise source.invalid(str(error), places[_on_cycle(nodes)]) from None
+        raise source.invalid(Message(error), places[_on_cycle(nodes)]) from None
 
 
 def _on_cycle(nodes: Sequence[Node]) -> int:

@@ -145,7 +145,7 @@ class Field:
 
     def invalid(self, message: str, *, routed: bool = False) -> FormatError:
         """The error for a value that makes the model invalid."""
-        return self.source.invalid(self.error(message).message if routed else message, self)
+        return self.source.invalid(self.error(message).parts if routed else message, self)
 
     def blamed(self) -> AbstractContextManager[None]:
         """Place at this value a `ModelError` that a constructor raises."""

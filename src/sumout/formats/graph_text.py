@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sumout.errors import FormatError, ModelError, listing
+from sumout.errors import FormatError, Message, ModelError, listing
 from sumout.formats.scanner import C_COMMENTS, ESCAPED_STRING, Scanner, floats, quoted, unquoted
 from sumout.formats.source import ModelFile
 from sumout.formats.writing import KEEP_ALL, TEXT, holds, refuse_dynamic
@@ -91,7 +91,7 @@ def read(source: ModelFile) -> Graph:
     try:
         return reader.graph()
     except ModelError as error:
-        raise source.invalid(f"{error}. {_IF_TABLE}" if is_list else str(error), 0) from None
+        raise source.invalid(Message(error, _IF_TABLE * is_list), 0) from None
 
 
 def write(model: object, keyword: str = "dag") -> list[str]:

@@ -127,7 +127,7 @@ def save(
     try:
         data = _content(model, chosen, afresh)
     except FormatError as error:
-        raise FormatError(shortened(error.message), name) from None
+        raise FormatError(shortened(error.parts), name) from None
     check_size(name, len(data))
     compress = name.lower().endswith(".gz") if compress is None else compress
     with replacing(name) as temporary:

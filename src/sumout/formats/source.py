@@ -113,7 +113,7 @@ class ModelFile:
         except FormatError:
             raise
         except ModelError as error:
-            raise self.invalid(str(error), at) from None
+            raise self.invalid(Message(error), at) from None
 
     def notice(self, message: str) -> None:
         notice(prefixed(f"{self.path}: ", shortened(message)))

@@ -99,7 +99,7 @@ def read(source: ModelFile) -> Network | MarkovNetwork:
             return _network(sizes, factors)
         except ModelError as error:
             read = "This file says BAYES, but is read as a Markov network, the product of its factors"
-            source.notice(Message(read, str(error)))
+            source.notice(Message(read, error))
     return MarkovNetwork(dict(enumerate(map(range, sizes))), factors)
 
 

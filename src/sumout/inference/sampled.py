@@ -146,7 +146,7 @@ class SampledPosterior(Posterior):
             return run(estimate.sampler.problem, "adaptive", estimate.n, estimate.key)
         except Unreliable as error:
             raise Unreliable(
-                Message("The marginals hold, but the probability of the evidence is unknown", str(error))
+                Message("The marginals hold, but the probability of the evidence is unknown", error)
             ) from None
 
     @cached_property

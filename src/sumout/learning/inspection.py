@@ -46,7 +46,7 @@ class OpenQuestions(dict[str, Message]):
         try:
             yield
         except SumoutError as error:
-            self.setdefault(error.problem, Message(str(error)))
+            self.setdefault(error.problem, Message(error))
 
 
 class _ColumnByColumn(DataSource):

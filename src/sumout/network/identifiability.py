@@ -47,7 +47,7 @@ class Identifiability:
             return None
         query = CausalQuery(treatments, outcomes, given)
         error = unmeasured(dag, query) or obstacle(dag, query)
-        return error and NotIdentifiable(Message(str(error), ASSUME_CAUSAL), error.variables, error.measure)
+        return error and NotIdentifiable(Message(error, ASSUME_CAUSAL), error.variables, error.measure)
 
     def _with_signals(self, soft: Collection[Label]) -> tuple[Graph, list[Label]]:
         """Soft evidence acts as an observed child of its variable. The data show it only if they show that."""

@@ -83,7 +83,7 @@ def noticed(path: Path, name: str) -> Iterator[list[Message]]:
         raise
     except SumoutError as error:
         status, kind = (413, "TooLarge") if isinstance(error, TooLarge) else (422, "BadFile")
-        raise Refusal(status, kind, renamed(str(error), path, name)) from None
+        raise Refusal(status, kind, renamed(Message(error), path, name)) from None
     notices += dict.fromkeys(renamed(text, path, name) for text in found)
 
 
@@ -105,11 +105,11 @@ def as_refusal(error: Exception) -> Refusal:
         case OSError():
             return Refusal(507, "FileError", f"The server could not use the file: {error.strerror}")
         case NotIdentifiable():
-            return Refusal(422, "NotIdentifiable", str(error), map(str, error.variables))
+            return Refusal(422, "NotIdentifiable", Message(error), map(str, error.variables))
         case ImpossibleEvidence():
-            return Refusal(422, "ImpossibleEvidence", str(error), map(str, error.findings))
+            return Refusal(422, "ImpossibleEvidence", Message(error), map(str, error.findings))
     kind = next(kind for kind in type(error).__mro__ if kind.__module__ == SumoutError.__module__)
-    return Refusal(413 if isinstance(error, TooLarge) else 422, kind.__name__, str(error))
+    return Refusal(413 if isinstance(error, TooLarge) else 422, kind.__name__, Message(error))
 
 
 _FAULTS = {

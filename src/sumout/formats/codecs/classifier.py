@@ -8,7 +8,7 @@ from sumout.arrays import Floats
 from sumout.classify.base import Classifier
 from sumout.classify.fitted import Calibration, ClassStatistics
 from sumout.data.schema import Schema
-from sumout.errors import DataError, FormatError, TooLarge
+from sumout.errors import DataError, FormatError, Message, TooLarge
 from sumout.formats.codecs.codec import Codec
 from sumout.formats.codecs.schema import encode_schema, read_schema
 from sumout.formats.fields import (
@@ -83,7 +83,7 @@ def _decode(kind: type[Classifier], read: _Reader, field: Field) -> Classifier:
         reading = Schema().told(classifier.get_params()) if field["schema"] is None else read_schema(field)
         fitted = classifier.assembled(reading, field["target"], field["classes"], statistics)
     except (DataError, TooLarge) as error:
-        raise field.invalid(str(error)) from None
+        raise field.invalid(Message(error)) from None
     fitted = fitted._replace(
         rows=field["rows"] or float(statistics.totals.sum()), row_weight=field["row_weight"] or 1.0
     )

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sumout.errors import EvidenceError
+from sumout.errors import EvidenceError, Message
 from sumout.formats import fields as js
 from sumout.formats.fields import Field, FieldTypes
 from sumout.labels import Label
@@ -69,4 +69,4 @@ def _decode_finding(field: Field) -> object:
     try:
         return Likelihood(value) if kind == "likelihood" else Between(*value) if kind == "between" else value
     except EvidenceError as error:
-        raise field.invalid(str(error)) from None
+        raise field.invalid(Message(error)) from None

@@ -176,7 +176,7 @@ def plate_of(model: DynamicNetwork, is_compact: Callable[[Node], bool]) -> Plate
         network = Network(first, title=model.title, description=model.description)
     except ModelError as error:
         raise FormatError(
-            Message("XDSL needs the arcs within a step to be alike at all steps", str(error), KEEP_ALL)
+            Message("XDSL needs the arcs within a step to be alike at all steps", error, KEEP_ALL)
         ) from None
     places = dict.fromkeys(anchors, _ANCHOR) | {node.name: _PLATE for node in model.nodes}
     return Plate(network, places, temporal, model.steps or max(_USUAL_SLICES, model.order + 1))

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from sumout.distributions.categorical import excusing_rows
-from sumout.errors import Message, SumoutError, collect_notices, listing, notice
+from sumout.errors import SumoutError, collect_notices, listing, notice
 from sumout.formats.keeping.carrying import BifCarrying, DscCarrying, XmlbifCarrying
 from sumout.formats.keeping.changes import NOTES, Changes, Model, claimed_names
 from sumout.formats.keeping.encoding import EncodedText
@@ -89,7 +89,7 @@ class _Original:
                 data = self._patched(plain, changes)
             changes.require_in(self._read(ModelFile("", data)))
         except SumoutError as error:
-            raise _Unfit(Message(getattr(error, "message", error.problem)).problem) from None
+            raise _Unfit(error.parts.problem) from None  # a line would be that of a text which nobody sees
         standing = self._standing_notices() if of_plain and self._patch.in_place and not changes.tabulated else []
         for each in (*(each for each in of_plain if each not in standing), *of_patch):
             notice(shortened(each))

@@ -208,9 +208,7 @@ class Template(Immutable):
             return tuple(by_name[name] for name in Graph(arcs, by_name).order if name in by_name)
         except ModelError as error:
             raise ModelError(
-                Message(
-                    str(error), Remedy("name a parent at an earlier step", "Previous", python="write Previous(name)")
-                )
+                Message(error, Remedy("name a parent at an earlier step", "Previous", python="write Previous(name)"))
             ) from None
 
 
