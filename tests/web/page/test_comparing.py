@@ -55,13 +55,13 @@ def test_the_comparison_puts_the_most_different_first_and_an_impossible_scenario
         ps = [post.marginal(name)["yes"] for post in posts]
         return max(ps) - min(ps)
 
-    order = sorted(ASIA, key=lambda name: (name in {"Xray", "Smoker", "Cancer", "Either"}, -spread(name)))
+    order = sorted(ASIA, key=lambda name: (name in {"Xray", "Smoker"}, -spread(name)))
     expect(table.locator(".variable th > :first-child")).to_have_text(order)
     cancer = [f"{100 * post.marginal('Cancer')['yes']:.1f}" for post in posts]
     row = table.locator("tbody", has_text="Cancer").get_by_role("row").last
     expect(row.get_by_role("cell")).to_have_text([*cancer[:2], "–", cancer[2]])
     page.get_by_role("checkbox", name="Present findings").uncheck()
-    expect(table.locator(".variable th").first).to_have_text("Smoker")
+    expect(table.locator(".variable th").first).to_have_text("Bronchitis")
     expect(table.locator("tbody", has_text="Asia")).to_contain_text("no difference")
 
 

@@ -111,7 +111,7 @@ export function differencesTable(columns, { text, most, more, ...folding }) {
     .map((node) => ({
       node,
       size: difference(node, answers),
-      isGiven: columns.some(({ findings }) => findings.has(node.name)),
+      isGiven: columns.some(({ findings, beliefs }) => beliefs && findings.has(node.name)),
     }))
     .sort((a, b) => place(b) - place(a) || b.size - a.size);
   const hidden = ranking.length - most;
