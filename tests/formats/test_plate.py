@@ -144,5 +144,5 @@ def test_refusals(load_text, old, new, words):
 
 @pytest.mark.parametrize("format", sorted(sumout.model_formats().keys() - {"json"}))
 def test_a_format_that_cannot_hold_it_says_how_to_unroll_it(tmp_path, format):
-    with pytest.raises(FormatError, match=r"(DynamicNetwork|'Temperature').*to_network\(steps\)"):
+    with pytest.raises(FormatError, match=r"(dynamic network|'Temperature').*to_network\(steps\)"):
         sumout.save(sumout.example("machine"), tmp_path / "model", format)

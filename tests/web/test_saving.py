@@ -94,7 +94,7 @@ def test_download_in_every_format(serve, format):
     opened = api.post("/api/models/upload", params={"name": name}, content=reply.content).json()
     losses = api.get("/api/models/main/losses", params={"format": format}).json()
     if format in ("dot", "dag"):
-        assert "holds a Graph" in opened["message"]
+        assert "another kind of model (Graph)" in opened["message"]
         assert "only the graph" in losses[0]
     else:
         marginals = api.post(f"/api/models/{opened['id']}/query", json={}).json()["marginals"]

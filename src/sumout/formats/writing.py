@@ -137,7 +137,7 @@ def is_dynamic(model: object) -> bool:
 
 def refuse_dynamic(model: object, format: str) -> None:
     if is_dynamic(model):
-        raise FormatError(Message(f"{format} cannot hold a DynamicNetwork. Save as .json or .xdsl, which do", UNROLL))
+        raise FormatError(Message(f"{format} cannot hold a dynamic network. Save as .json or .xdsl, which do", UNROLL))
 
 
 def numbers_text(values: Iterable[float], separator: str = ", ") -> str:

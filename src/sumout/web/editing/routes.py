@@ -90,7 +90,8 @@ def try_formula(document: Model, body: FormulaTrial) -> FormulaReading:
     except FormulaError as error:
         return FormulaReading(fault=error.reason[0].upper() + error.reason[1:], position=error.position)
     except ModelError as error:
-        return FormulaReading(fault=error.problem.removeprefix(f"The formula of {_UNNAMED!r}: "))
+        fault = error.problem.replace(repr(_UNNAMED), _UNNAMED)
+        return FormulaReading(fault=fault.removeprefix(f"The formula of {_UNNAMED}: "))
     return FormulaReading(parents=list(map(str, node.parents)), states=list(map(str, node.states)))
 
 

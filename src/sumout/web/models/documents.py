@@ -1,6 +1,7 @@
 """The models that are open, each with its history of edits. Findings are no part of them."""
 
 import os
+import re
 import secrets
 import tempfile
 import threading
@@ -233,5 +234,6 @@ def as_network(model: object) -> Network | DynamicNetwork:
     if isinstance(model, sumout.Gaussian | sumout.Joint):
         return model.to_network()
     if not isinstance(model, Network | DynamicNetwork):
-        raise ModelError(f"This holds a {type(model).__name__}, and the workbench opens Bayesian networks")
+        kind = re.sub("(?<=[a-z])(?=[A-Z])", " ", type(model).__name__)
+        raise ModelError(f"This holds another kind of model ({kind}), and the workbench opens Bayesian networks")
     return model
