@@ -1,6 +1,7 @@
 """The list of kernels, and compiling it ahead."""
 
 import ast
+import subprocess
 import sys
 import threading
 from pathlib import Path
@@ -115,3 +116,19 @@ def test_mistakes(unused, run, tmp_path):
     assert "The parts are classify, data, engine" in run("compile", "engin").err
     (tmp_path / "sumout").write_text("not a folder")
     assert "Name another folder in NUMBA_CACHE_DIR" in run("compile", SMALL).err
+
+
+def test_warming_up_cannot_deadlock_with_a_first_question():
+    script = """
+import threading
+from sumout.compiled import native
+
+warming = threading.Thread(target=native._cpu)
+with native._lock:  # as a question holds it while it makes its first kernel
+    warming.start()
+    warming.join(0.3)
+    native.cpu_target.target_context
+warming.join()
+print(len(native._cpu()))
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60).stdout.strip() == b"2"

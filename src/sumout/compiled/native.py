@@ -81,7 +81,8 @@ class _DiskCache(NullCache):  # type: ignore[misc]
 @cache
 def _cpu() -> tuple[str, str]:
     """The name and the features of the CPU that Numba compiles for."""
-    _, name, features = cpu_target.target_context.codegen().magic_tuple()
+    with _lock:  # first, as a compiling thread takes it: Numba makes its context under another lock, and then this one
+        _, name, features = cpu_target.target_context.codegen().magic_tuple()
     return name, features
 
 
