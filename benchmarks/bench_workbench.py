@@ -19,6 +19,8 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 from workbench import CHROMIUM, card, chromium, served, settled
 
+MUNIN = DATA / "networks" / "munin.bif.gz"
+
 CLICK = """async ([name, label]) => {
   const { state, on } = await import("./static/js/base/store.js");
   const { cardOf } = await import("./static/js/stage/cards.js");
@@ -124,6 +126,14 @@ def spread(times):
     return f"{statistics.median(times):.1f}", f"{np.percentile(times, 95):.1f}"
 
 
+def opening(browser):
+    """Seconds from the link of a server that has just started to the first beliefs."""
+    with served(MUNIN) as link:
+        seconds, page = timed(lambda: new_page(browser, link))
+        page.close()
+    return seconds
+
+
 def in_the_browser():
     rows = []
     with chromium("--disable-frame-rate-limit") as browser:
@@ -136,9 +146,10 @@ def in_the_browser():
     header = ["Network", "Variables", "Median", "95th percentile", "Median without inference", "Ratio"]
     print_table("From a click to the repainted bars, in milliseconds", header, rows)
 
-    with chromium() as browser, served(DATA / "networks" / "munin.bif.gz") as link:
-        opening, page = timed(lambda: new_page(browser, link))
-        rows = [["Opening the page", f"{1000 * opening:.0f}", ""]]
+    with chromium() as browser:
+        rows = [["Opening the page", f"{1000 * statistics.median(opening(browser) for _ in range(5)):.0f}", ""]]
+    with chromium() as browser, served(MUNIN) as link:
+        page = new_page(browser, link)
         for view, zoom in [("all 1,041 nodes", 0), ("25%", 0.25), ("45%", 0.45), ("100%", 1)]:
             rows.append([f"A frame of pan and zoom, at {view}", *spread(page.evaluate(GLIDE, zoom))])
     print_table("munin, in milliseconds", ["", "Median", "95th percentile"], rows)

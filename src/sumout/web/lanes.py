@@ -31,14 +31,19 @@ class Lanes:
         self._admitted = CapacityLimiter(limits.SLOW_RUNNING + limits.SLOW_WAITING)
 
     async def answer(self, plan: Callable[[], LaneTask[_Answer]], stop: threading.Event) -> _Answer:
-        work = await to_thread.run_sync(_until, stop, plan)
-        require_affordable(work.operations)
-        if work.operations <= limits.QUICK_OPERATIONS:
-            return await to_thread.run_sync(_until, stop, work.run)
+        work = await to_thread.run_sync(_until, stop, lambda: _if_quick(plan()))
+        if not isinstance(work, LaneTask):
+            return work
         if not self._admitted.available_tokens:
             raise Refusal(429, "Busy", "Too many slow questions are waiting; try again in a moment")
         async with self._admitted:
             return await to_thread.run_sync(_until, stop, work.run, limiter=self._slow)
+
+
+def _if_quick(work: LaneTask[_Answer]) -> _Answer | LaneTask[_Answer]:
+    """The answer to a quick question, on the thread that costed it. A slow one is given back."""
+    require_affordable(work.operations)
+    return work.run() if work.operations <= limits.QUICK_OPERATIONS else work
 
 
 def require_affordable(operations: float) -> None:

@@ -58,16 +58,19 @@ class Case(Stated):
 
     def dilemma(self, net: Network) -> Dilemma:
         """The network after `do`, with the evidence as the library takes it."""
+        if not net.utilities or net.is_discrete:
+            return self._dilemma(net)
         case = self.model_dump_json(include=set(Case.model_fields))
         for earlier_net, earlier_case, dilemma in _integrated.copy():
             if earlier_net is net and earlier_case == case:
                 return dilemma
+        _integrated.append((net, case, dilemma := self._dilemma(net)))
+        return dilemma
+
+    def _dilemma(self, net: Network) -> Dilemma:
         scenario = self.as_scenario()
         after = net.intervened(scenario, assume_causal=self.assume_causal)
-        dilemma = Dilemma(after, dict(scenario.evidence), self.risk_tolerance, self.local)
-        if net.utilities and not net.is_discrete:
-            _integrated.append((net, case, dilemma))
-        return dilemma
+        return Dilemma(after, dict(scenario.evidence), self.risk_tolerance, self.local)
 
     def posterior(self, net: Network, method: Exact | Sampling | None = None) -> Posterior:
         return self.dilemma(net).posterior(method)

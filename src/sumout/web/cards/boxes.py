@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
@@ -94,6 +95,7 @@ def with_room(net: Network, places: Places, name: Label) -> Places:
     return {other: (u + x - moved[name][0], v + y - moved[name][1]) for other, (u, v) in moved.items()}
 
 
+@lru_cache(maxsize=1 << 16)
 def _text_width(text: str, font_size: float) -> float:
     """A generous guess, since the browser chooses the font."""
 

@@ -36,6 +36,18 @@ function stateView(node, at, { tabIndex, onTrack }) {
     h("span.trend", { "aria-hidden": true }, trend),
   );
 
+  const writers = {
+    width: (width) => (bar.style.width = width),
+    was: (left) => ((tick.hidden = !left), (tick.style.left = left)),
+    text: (data) => (text.data = data),
+    trend: (data) => (trend.data = data),
+    pressed: (pressed) => (element.ariaPressed = pressed),
+    out: (is) => element.classList.toggle("out", is),
+    rough: (is) => element.classList.toggle("rough", is),
+    weight: (share) => element.style.setProperty("--weight", share),
+  };
+  let shown = {};
+
   function onclick(event) {
     if (event.shiftKey && takesPartial(node, state.model)) toggleAllowed(node, label);
     else toggleFinding(name, label, state.intervening !== event.altKey);
@@ -59,19 +71,23 @@ function stateView(node, at, { tabIndex, onTrack }) {
     element.title = lines.filter(Boolean).join("\n");
   }
 
+  /** A finding leaves most bars as they were, and writing to those would have them drawn again. */
   function paint(finding) {
     const [now, prior, moved] = [read(state.beliefs), read(state.prior), hasMoved(name, label)];
     const weight = finding && isPartial(finding.value) ? finding.weights[at] : null;
     const soft = weight !== null && kindOf(finding.value) === "likelihood";
-    bar.style.width = `${100 * (now ?? 0)}%`;
-    tick.hidden = !moved;
-    tick.style.left = `${100 * prior}%`;
-    text.data = beliefText(state.beliefs, name, label);
-    trend.data = moved ? (now > prior ? "▲" : "▼") : "";
-    element.ariaPressed = weight > 0 ? "mixed" : String(finding?.value === label);
-    element.classList.toggle("out", weight === 0);
-    element.classList.toggle("rough", isRough(state.beliefs, name, label));
-    element.style.setProperty("--weight", soft ? `${100 * weight}%` : null);
+    const looks = {
+      width: `${(100 * (now ?? 0)).toFixed(2)}%`,
+      was: moved ? `${100 * prior}%` : "",
+      text: beliefText(state.beliefs, name, label),
+      trend: moved ? (now > prior ? "▲" : "▼") : "",
+      pressed: weight > 0 ? "mixed" : String(finding?.value === label),
+      out: weight === 0,
+      rough: isRough(state.beliefs, name, label),
+      weight: soft ? `${100 * weight}%` : "",
+    };
+    for (const key in looks) if (looks[key] !== shown[key]) writers[key](looks[key]);
+    shown = looks;
     if (element.title) describe();
   }
 

@@ -118,8 +118,15 @@ function drawTags() {
   }
 }
 
-on("beliefs", () => (moved = new Map([...state.nodes].map(([name, node]) => [name, movement(node).size]))));
-on("model beliefs choice marks", redraw);
+// Where every node has a card, beliefs show on the canvas only in the arcs that an intervention cuts.
+let cut = "";
+on("beliefs", () => {
+  const before = cut;
+  cut = JSON.stringify([...state.findings].flatMap(([name, { set }]) => (set ? [name] : [])));
+  if (state.nodes.size > FEW) moved = new Map([...state.nodes].map(([name, node]) => [name, movement(node).size]));
+  if (state.nodes.size > FEW || cut !== before) redraw();
+});
+on("model choice marks", redraw);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", recolour);
 
 // While the view of a large network moves, its cards are one picture that is shifted and scaled.
