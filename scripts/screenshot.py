@@ -41,7 +41,7 @@ with tempfile.TemporaryDirectory() as scratch:
 
     with picture("machine", "workbench-dynamic") as page:
         machine, log = sumout.example("machine"), Path(scratch, "shift.csv")
-        machine.sample(120, seed=1).drop(columns="Health").to_csv(log, index=False)
+        machine.sample(38, seed=1).drop(columns="Health").round(1).to_csv(log, index=False)
         drop(page, log)
         page.locator(".table-view:not([aria-busy])").wait_for()
         page.get_by_role("dialog").locator("footer .primary").click()
