@@ -43,7 +43,8 @@ def test_filtering_smoothing_and_forecasting_agree_with_a_plain_forward_backward
         shown = [list(cards["marginals"][name].values()) for name in ("Health[t-1]", "Health")]
         np.testing.assert_allclose(shown, right[3:5], atol=1e-12)
         assert cards["observed"] == {"Load": "high", "Temperature": 66.3, "Alarm": "off"}
-        table = pd.read_csv(io.BytesIO(api.get(f"/api/models/main/timeline/download?of={of}&ahead=3").content))
+        link = f"/api/models/main/timeline/download?of={of}&ahead=3&token=secret"
+        table = pd.read_csv(io.BytesIO(api.get(link).content))
         np.testing.assert_allclose(table.filter(like="Health="), right, atol=1e-12)
         assert table["forecast"].tolist() == [False] * 8 + [True] * 3
     assert "Health[t-1]" not in api.ask("step", step=0)["marginals"]

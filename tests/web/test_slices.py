@@ -186,6 +186,7 @@ def test_a_genie_plate_is_saved_with_only_the_new_node_changed(serve, data, tmp_
 
 def test_formulas_reach_back_and_new_nodes_get_a_first_step(serve):
     api = serve(DynamicNetwork([Continuous("Level", Linear(3, sd=1))]), in_memory=True)
+    assert api.ask("formula", node="Level", formula="Level[t-2]")["parents"] == ["Level[t-2]"]
     api.edit("set_formula", node="Level", formula="0.5 * Level[t-2] + Normal(0, 1)")
     api.edit("add_node", name="Gain", static=True, formula="Normal(1, 1)")
     api.edit("add_node", name="Echo", formula="Level[t-1] + Gain")

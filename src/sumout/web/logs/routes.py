@@ -163,9 +163,13 @@ async def step(document: Model, follower: Following, request: Request, body: Ste
     )
 
 
+class LinkedOutlook(Outlook, extra="ignore"):
+    """As the query of a link, which may hold the token too."""
+
+
 @router.get("/timeline/download", response_class=FileResponse)
 async def download_timeline(
-    document: Model, follower: Following, request: Request, outlook: Annotated[Outlook, Query()]
+    document: Model, follower: Following, request: Request, outlook: Annotated[LinkedOutlook, Query()]
 ) -> FileResponse:
     """The beliefs at every step, as CSV."""
     name = f"{Path(follower.book.name or document.name).stem}-{outlook.of}ed.csv"

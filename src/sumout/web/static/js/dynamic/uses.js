@@ -8,9 +8,8 @@ import { AFRESH, changeLog, course } from "./course.js";
 const roles = (form) => [
   form.column("id", "Sequences are told apart by", "Nothing: one sequence", { guessed: true }),
   form.column("time", "Steps are ordered by", "The rows' order", { guessed: true }),
-  form.get("time") !== "" &&
+  form.get("skipped_times") && // it is asked for only where times do skip
     form.choice("skipped_times", "Where the times skip ahead", [
-      [undefined, "Ask"],
       ["fill", "Fill in empty steps"],
       ["ignore", "Go on to the next row"],
     ]),
@@ -23,7 +22,7 @@ const following = {
   text: "Take it as the log",
   action: "Follow the log",
   matches: true,
-  takes: ["ignore", "unknown"],
+  takes: ["ignore", "unknown", "skipped_times"],
   fields: (form) => [
     ...roles(form),
     course.log?.entries > 0 &&
@@ -37,7 +36,7 @@ const fitting = {
   text: "Fit this network",
   action: "Fit",
   matches: true,
-  takes: ["ignore", "unknown", "hidden"],
+  takes: ["ignore", "unknown", "hidden", "skipped_times"],
   fields: roles,
   more: (form) => [form.number("iterations", "Most iterations of EM", "As usual")],
 };
@@ -46,7 +45,7 @@ const learning = {
   task: "learn_dynamic",
   text: "Learn over time",
   action: "Learn a dynamic network",
-  takes: ["kinds", "case", "ignore"],
+  takes: ["kinds", "case", "ignore", "skipped_times"],
   fields: (form) => [...roles(form), form.number("max_lag", "Steps that an arc may reach back", 1)],
   more: (form) => [form.flag("numeric", "Cut measurements into bins", "binned")],
 };
